@@ -1,0 +1,1 @@
+"""Stored results, their statistics and their reports. Nothing here contacts a host."""
