@@ -1,0 +1,29 @@
+/* pace for pollbench's own programs, which share their options and their report with it. */
+#ifndef PACE_EMBED_H
+#define PACE_EMBED_H
+
+#include <stdbool.h>
+
+#include "pace.h"
+
+struct error;
+struct options;
+struct report;
+
+enum pace_interrupts {
+    PACE_INTERRUPTS_UNUSED,
+    PACE_INTERRUPTS_WANTED, /* set intr_conf.rxq, and start again without it if the port refuses */
+    PACE_INTERRUPTS_NEEDED,
+};
+
+/* Whether the chosen policy wants Rx interrupts. Ask before configuring the ports. */
+enum pace_interrupts pace_interrupts(struct options *options);
+
+/* As pace_create(). */
+struct pace *pace_open(const struct pace_team *teams, unsigned team_count, struct options *options,
+                       struct error *error);
+
+/* Adds everything since the last pace_mark(). Called from the thread that calls pace_mark(). */
+void pace_report(struct pace *pace, struct report *report);
+
+#endif

@@ -1,0 +1,1 @@
+../../kmod/hr_sleep/hr_sleep.h
