@@ -1,0 +1,17 @@
+/* Starting DPDK, and making its memory resident. */
+#ifndef POLLBENCH_COMMON_EAL_H
+#define POLLBENCH_COMMON_EAL_H
+
+#include <stddef.h>
+
+#include "common/error.h"
+
+/* Starts the EAL from the words before "--", leaving argv as it was. Fails unless there is a worker
+ * lcore and a port. */
+int pb_eal_init(int argc, char *const argv[], struct pb_error *error);
+
+/* Faults in these pages for writing and keeps their contents. Without hugepages a first touch
+ * stalls for up to milliseconds, which would show as latency or loss. */
+void pb_touch(void *memory, size_t bytes);
+
+#endif

@@ -1,0 +1,15 @@
+# Hidden symbols: this code also ends up in libraries that are loaded into other people's programs.
+common_deps = [jansson_dep, threads_dep, math_dep]
+common_dep = declare_dependency(
+  link_with: static_library('common',
+    'error.c',
+    include_directories: root_include,
+    dependencies: common_deps,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  ),
+  include_directories: root_include,
+  dependencies: common_deps,
+)
+
+port_dep = declare_dependency(dependencies: [common_dep, dpdk_dep])

@@ -1,0 +1,45 @@
+/* Ethernet port set-up: physical and virtual ports through the same code. */
+#ifndef POLLBENCH_COMMON_PORT_H
+#define POLLBENCH_COMMON_PORT_H
+
+#include <jansson.h>
+#include <rte_ethdev.h>
+#include <stdbool.h>
+
+#include "common/error.h"
+
+struct pb_port_config {
+    uint16_t rx_queues; /* several are fed by RSS, where the port has it */
+    uint16_t tx_queues;
+    uint16_t ring_size;       /* descriptors asked for; the port's limits may change it */
+    unsigned max_frame_bytes; /* with the FCS; 0 for 1518 */
+    bool rx_interrupts;       /* wanted; a port without them starts all the same */
+    uint64_t tx_offloads;     /* wanted; only those that the port has are turned on */
+    struct rte_mempool *pool; /* for every Rx queue, */
+    struct rte_mempool *const *queue_pools; /* or, if this is set, one for each */
+};
+
+/* A started port, in promiscuous mode, and what it granted. */
+struct pb_port {
+    uint16_t id;
+    uint16_t rx_ring_size;
+    uint16_t tx_ring_size;
+    bool rx_interrupts; /* configured; some drivers still refuse rte_eth_dev_rx_intr_enable */
+    uint64_t tx_offloads;
+    struct rte_ether_addr mac;
+    const char *driver;
+};
+
+/* The port's NUMA node, or the calling thread's if it has none. */
+int pb_port_socket(uint16_t id);
+
+int pb_port_start(struct pb_port *port, uint16_t id, const struct pb_port_config *config,
+                  struct pb_error *error);
+/* Waits for the link to come up, then touches any memory that it shares with its peer. */
+int pb_port_wait_link(const struct pb_port *port, unsigned timeout_ms, struct pb_error *error);
+/* {"mac", "driver", "speed_bps" (null if unknown), "rx_ring_size", "tx_ring_size"} */
+json_t *pb_port_to_json(const struct pb_port *port);
+/* No thread may be using it. */
+void pb_port_close(const struct pb_port *port);
+
+#endif

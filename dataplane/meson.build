@@ -1,0 +1,45 @@
+project('pollbench-dataplane', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['buildtype=release', 'c_std=gnu11', 'warning_level=2', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+march_flag = '-march=' + get_option('march')
+add_project_arguments(march_flag, '-D_GNU_SOURCE', language: 'c')
+
+# DPDK's pkg-config file carries the distribution's baseline -march, and the last one on a command
+# line wins. So take its compiler flags by hand, without that one. Its headers are system headers,
+# which keeps their warnings out of ours.
+libdpdk = dependency('libdpdk', version: '>= 22.11')
+dpdk_args = ['-DALLOW_EXPERIMENTAL_API']
+foreach flag : run_command('pkg-config', '--cflags', 'libdpdk', check: true).stdout().split()
+  if flag.startswith('-I')
+    dpdk_args += '-isystem' + flag.substring(2)
+  elif flag.startswith('-D')
+    dpdk_args += flag
+  endif
+endforeach
+dpdk_dep = declare_dependency(
+  compile_args: dpdk_args + ['-includerte_config.h'],
+  dependencies: libdpdk.partial_dependency(link_args: true, links: true),
+)
+
+jansson_dep = dependency('jansson')
+threads_dep = dependency('threads')
+math_dep = cc.find_library('m')
+build_tests = get_option('tests')
+cmocka_dep = build_tests ? dependency('cmocka') : disabler()
+
+# Headers are named from here: "common/options.h".
+root_include = include_directories('.')
+
+foreach part : [
+  'common', 'pace', 'nf', 'apps/forwarder', 'apps/generator', 'apps/sleep', 'apps/echo', 'xdp',
+]
+  if fs.exists(part / 'meson.build')
+    subdir(part)
+  endif
+endforeach
