@@ -2,7 +2,7 @@
 common_deps = [jansson_dep, threads_dep, math_dep]
 common_dep = declare_dependency(
   link_with: static_library('common',
-    'error.c',
+    'control.c', 'error.c', 'histogram.c', 'options.c', 'report.c', 'series.c',
     include_directories: root_include,
     dependencies: common_deps,
     gnu_symbol_visibility: 'hidden',
