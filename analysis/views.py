@@ -1,0 +1,75 @@
+"""Descriptions of a report's figures and tables: data that a scenario writes and a report draws."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Value = str | int | float | bool | None
+Row = dict[str, Value]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """A line that was not measured here, such as a model or a theoretical limit."""
+
+    label: str
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Figure:
+    # The file name under figures/.
+    name: str
+    title: str
+    note: str = ""
+    # Only rows with these values are drawn.
+    where: Row = field(default_factory=dict)
+    # One line per combination of these columns; None takes every parameter that varies.
+    by: list[str] | None = None
+    references: list[Curve] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plot(_Figure):
+    """Columns against a column, a panel per `y`: means of repeats with confidence intervals."""
+
+    x: str
+    y: list[str]
+    table: Literal["trials", "results"] = "trials"
+    style: Literal["lines", "bars", "points"] = "lines"
+    x_log: bool = False
+    y_log: bool = False
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    kind: Literal["plot"] = "plot"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistogramPlot(_Figure):
+    """A stored histogram, merged over repeats."""
+
+    histogram: str
+    style: Literal["tail", "cdf", "density"] = "tail"
+    kind: Literal["histogram"] = "histogram"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesPlot(_Figure):
+    """Stored series over time, a panel per (series, column), from each point's first repeat."""
+
+    panels: list[tuple[str, str]]
+    kind: Literal["series"] = "series"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    name: str
+    title: str
+    rows: list[Row]
+    note: str = ""
+    # Also printed in the terminal when the run ends.
+    headline: bool = False
+    kind: Literal["table"] = "table"
+
+
+View = Plot | HistogramPlot | SeriesPlot | Table
