@@ -30,6 +30,7 @@ struct pace_source {
     uint16_t port;
     uint16_t queue;
     struct rte_ring *ring;
+    uint32_t depth; /* descriptors given to the queue, for drivers that do not tell; or 0 */
 };
 
 /*
