@@ -2,13 +2,11 @@
 #ifndef PACE_EMBED_H
 #define PACE_EMBED_H
 
-#include <stdbool.h>
+#include <jansson.h>
+#include <stdio.h>
 
-#include "pace.h"
-
-struct error;
-struct options;
-struct report;
+#include "common/options.h"
+#include "pace/pace.h"
 
 enum pace_interrupts {
     PACE_INTERRUPTS_UNUSED,
@@ -17,13 +15,16 @@ enum pace_interrupts {
 };
 
 /* Whether the chosen policy wants Rx interrupts. Ask before configuring the ports. */
-enum pace_interrupts pace_interrupts(struct options *options);
+enum pace_interrupts pace_interrupts(struct pb_options *options);
 
 /* As pace_create(). */
-struct pace *pace_open(const struct pace_team *teams, unsigned team_count, struct options *options,
-                       struct error *error);
+struct pace *pace_open(const struct pace_team *teams, unsigned team_count,
+                       struct pb_options *options, struct pb_error *error);
 
 /* Adds everything since the last pace_mark(). Called from the thread that calls pace_mark(). */
-void pace_report(struct pace *pace, struct report *report);
+void pace_report(struct pace *pace, json_t *report);
+
+/* The options, for --help. */
+void pace_print_help(FILE *out);
 
 #endif
