@@ -14,4 +14,10 @@ int pb_eal_init(int argc, char *const argv[], struct pb_error *error);
  * stalls for up to milliseconds, which would show as latency or loss. */
 void pb_touch(void *memory, size_t bytes);
 
+/* Touches all that has been allocated from the EAL's heap. Call it at the end of set-up. */
+void pb_eal_touch(void);
+
+/* Touches the memory that virtual ports share with their peers. */
+void pb_touch_shared(void);
+
 #endif

@@ -12,4 +12,9 @@ common_dep = declare_dependency(
   dependencies: common_deps,
 )
 
-port_dep = declare_dependency(dependencies: [common_dep, dpdk_dep])
+port_dep = declare_dependency(
+  link_with: static_library('port', 'eal.c', 'pool.c', 'port.c',
+    dependencies: [common_dep, dpdk_dep],
+  ),
+  dependencies: [common_dep, dpdk_dep],
+)

@@ -28,10 +28,14 @@ struct pb_port {
     uint64_t tx_offloads;
     struct rte_ether_addr mac;
     const char *driver;
+    bool counts_missed; /* whether imissed in its statistics is a reading */
 };
 
 /* The port's NUMA node, or the calling thread's if it has none. */
 int pb_port_socket(uint16_t id);
+
+/* How many mbufs one Rx or Tx ring of this size can hold back: none if the driver copies. */
+unsigned pb_port_held_mbufs(uint16_t id, uint16_t ring_size);
 
 int pb_port_start(struct pb_port *port, uint16_t id, const struct pb_port_config *config,
                   struct pb_error *error);

@@ -1,0 +1,220 @@
+#include "common/port.h"
+
+#include <rte_devargs.h>
+#include <rte_errno.h>
+#include <rte_kvargs.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/eal.h"
+
+#define FRAME_OVERHEAD_BYTES (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN)
+#define LINK_POLL_US 500
+
+/* What ethdev does not tell about a driver. One that is not listed is taken for a NIC's. */
+struct traits {
+    const char *driver;
+    bool copies; /* its rings hold no mbufs */
+    bool counts_missed;
+    bool has_speed; /* the others state a made-up one */
+};
+
+static const struct traits *traits_of(const char *driver)
+{
+    static const struct traits nic = {.counts_missed = true, .has_speed = true};
+    static const struct traits known[] = {
+        {"net_memif", .copies = true},        {"net_vhost", .copies = true},
+        {"net_pcap", .copies = true},         {"net_null", .copies = true},
+        {"net_af_packet", .copies = true},    {"net_af_xdp", .counts_missed = true},
+        {"net_virtio_user", .copies = false}, {"net_virtio", .copies = false},
+        {"net_ring", .copies = false},        {"net_tap", .copies = false},
+    };
+    for (size_t i = 0; i < RTE_DIM(known); i++) {
+        if (strcmp(driver, known[i].driver) == 0)
+            return &known[i];
+    }
+    return &nic;
+}
+
+static bool is_memif(const struct pb_port *port)
+{
+    return strcmp(port->driver, "net_memif") == 0;
+}
+
+int pb_port_socket(uint16_t id)
+{
+    int socket = rte_eth_dev_socket_id(id);
+    return socket >= 0 ? socket : (int)rte_socket_id();
+}
+
+unsigned pb_port_held_mbufs(uint16_t id, uint16_t ring_size)
+{
+    struct rte_eth_dev_info info;
+    if (rte_eth_dev_info_get(id, &info) < 0)
+        return ring_size;
+    if (strcmp(info.driver_name, "net_af_xdp") == 0)
+        return 4096; /* its fill and Tx rings have a fixed size, and it refills ahead */
+    return traits_of(info.driver_name)->copies ? 0 : ring_size;
+}
+
+static unsigned device_argument(const struct rte_eth_dev_info *info, const char *key,
+                                unsigned fallback)
+{
+    const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+    struct rte_kvargs *pairs = devargs == NULL ? NULL : rte_kvargs_parse(devargs->args, NULL);
+    const char *text = rte_kvargs_get(pairs, key);
+    unsigned value = text == NULL ? fallback : (unsigned)strtoul(text, NULL, 0);
+    rte_kvargs_free(pairs);
+    return value;
+}
+
+/* Two virtual drivers size their rings from the device's arguments, whatever set-up asks for. */
+static int size_rings(struct pb_port *port, const struct rte_eth_dev_info *info, uint16_t wanted)
+{
+    if (is_memif(port))
+        wanted = 1U << device_argument(info, "rsize", 10);
+    else if (strcmp(port->driver, "net_virtio_user") == 0)
+        wanted = RTE_MIN((unsigned)wanted, device_argument(info, "queue_size", 256));
+    port->rx_ring_size = port->tx_ring_size = wanted;
+    return rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &port->rx_ring_size, &port->tx_ring_size);
+}
+
+static int check_limits(const struct pb_port *port, const struct rte_eth_dev_info *info,
+                        const struct pb_port_config *config, struct pb_error *error)
+{
+    if (config->rx_queues > info->max_rx_queues || config->tx_queues > info->max_tx_queues)
+        return pb_fail_input(error, "use fewer queues, or give a virtual device more",
+                             "port %u (%s) has %u Rx and %u Tx queues, not %u and %u", port->id,
+                             port->driver, info->max_rx_queues, info->max_tx_queues,
+                             config->rx_queues, config->tx_queues);
+    /* memif states 1518 bytes, but carries whatever fits its buffers. */
+    if (config->max_frame_bytes > info->max_rx_pktlen && !is_memif(port))
+        return pb_fail_input(error, "use smaller frames",
+                             "port %u (%s) takes frames up to %u bytes, not %u", port->id,
+                             port->driver, info->max_rx_pktlen, config->max_frame_bytes);
+    return 0;
+}
+
+static int configure(const struct pb_port *port, const struct rte_eth_dev_info *info,
+                     const struct pb_port_config *config)
+{
+    struct rte_eth_conf conf = {
+        .txmode.offloads = port->tx_offloads,
+        .intr_conf.rxq = port->rx_interrupts,
+    };
+    if (config->max_frame_bytes > RTE_ETHER_MAX_LEN && !is_memif(port))
+        conf.rxmode.mtu = config->max_frame_bytes - FRAME_OVERHEAD_BYTES;
+    uint64_t hashes =
+        info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_TCP);
+    if (config->rx_queues > 1 && hashes != 0) {
+        conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+        conf.rx_adv_conf.rss_conf.rss_hf = hashes;
+    }
+    return rte_eth_dev_configure(port->id, config->rx_queues, config->tx_queues, &conf);
+}
+
+/* Returns the step that failed, with its negative errno in *code, or NULL. */
+static const char *bring_up(struct pb_port *port, const struct rte_eth_dev_info *info,
+                            const struct pb_port_config *config, int *code)
+{
+    *code = configure(port, info, config);
+    if (*code == 0)
+        *code = size_rings(port, info, config->ring_size);
+    if (*code < 0)
+        return "be configured";
+    unsigned socket = (unsigned)pb_port_socket(port->id);
+    for (uint16_t queue = 0; queue < config->rx_queues; queue++) {
+        struct rte_mempool *pool = config->queue_pools ? config->queue_pools[queue] : config->pool;
+        *code = rte_eth_rx_queue_setup(port->id, queue, port->rx_ring_size, socket, NULL, pool);
+        if (*code < 0)
+            return "set up an Rx queue (is the pool large enough?)";
+    }
+    for (uint16_t queue = 0; queue < config->tx_queues; queue++) {
+        *code = rte_eth_tx_queue_setup(port->id, queue, port->tx_ring_size, socket, NULL);
+        if (*code < 0)
+            return "set up a Tx queue";
+    }
+    *code = rte_eth_dev_start(port->id);
+    return *code < 0 ? "start (is its peer listening?)" : NULL;
+}
+
+int pb_port_start(struct pb_port *port, uint16_t id, const struct pb_port_config *config,
+                  struct pb_error *error)
+{
+    struct rte_eth_dev_info info;
+    if (rte_eth_dev_info_get(id, &info) < 0)
+        return pb_fail_lab(error, "check the -a and --vdev arguments", "there is no port %u", id);
+    *port = (struct pb_port){
+        .id = id,
+        .driver = info.driver_name,
+        .rx_interrupts = config->rx_interrupts,
+        .tx_offloads = config->tx_offloads & info.tx_offload_capa,
+        .counts_missed = traits_of(info.driver_name)->counts_missed,
+    };
+    if (check_limits(port, &info, config, error) < 0)
+        return -1;
+
+    int code = 0;
+    const char *failed_step = bring_up(port, &info, config, &code);
+    if (failed_step != NULL && port->rx_interrupts) {
+        port->rx_interrupts = false;
+        failed_step = bring_up(port, &info, config, &code);
+    }
+    if (failed_step != NULL)
+        return pb_fail_lab(error, "see the driver's message in the log",
+                           "port %u (%s) could not %s: %s", id, port->driver, failed_step,
+                           rte_strerror(-code));
+    /* Virtual ports that refuse this have no address filter to turn off. */
+    rte_eth_promiscuous_enable(id);
+    rte_eth_macaddr_get(id, &port->mac);
+    return 0;
+}
+
+/* A memif client offers its buffers on its first poll; until then the peer's frames are refused. */
+static void offer_buffers(const struct pb_port *port)
+{
+    struct rte_eth_dev_info info;
+    struct rte_mbuf *none[1];
+    if (rte_eth_dev_info_get(port->id, &info) < 0)
+        return;
+    for (uint16_t queue = 0; queue < info.nb_rx_queues; queue++)
+        rte_eth_rx_burst(port->id, queue, none, 0);
+}
+
+int pb_port_wait_link(const struct pb_port *port, unsigned timeout_ms, struct pb_error *error)
+{
+    uint64_t deadline_ns = pb_now_ns() + timeout_ms * (PB_NS_PER_S / 1000);
+    struct rte_eth_link link = {0};
+    while (rte_eth_link_get_nowait(port->id, &link) < 0 || link.link_status != RTE_ETH_LINK_UP) {
+        if (pb_now_ns() > deadline_ns)
+            return pb_fail_lab(error, "check the cable, or that the peer is running",
+                               "port %u (%s) has no link after %u ms", port->id, port->driver,
+                               timeout_ms);
+        usleep(LINK_POLL_US);
+    }
+    pb_touch_shared();
+    if (is_memif(port))
+        offer_buffers(port);
+    return 0;
+}
+
+json_t *pb_port_to_json(const struct pb_port *port)
+{
+    char mac[RTE_ETHER_ADDR_FMT_SIZE];
+    rte_ether_format_addr(mac, sizeof(mac), &port->mac);
+    struct rte_eth_link link = {0};
+    bool has_speed =
+        traits_of(port->driver)->has_speed && rte_eth_link_get_nowait(port->id, &link) == 0 &&
+        link.link_speed != RTE_ETH_SPEED_NUM_NONE && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
+    return json_pack("{ss ss so si si}", "mac", mac, "driver", port->driver, "speed_bps",
+                     has_speed ? json_integer((json_int_t)link.link_speed * 1000000) : json_null(),
+                     "rx_ring_size", port->rx_ring_size, "tx_ring_size", port->tx_ring_size);
+}
+
+void pb_port_close(const struct pb_port *port)
+{
+    if (rte_eth_dev_stop(port->id) == 0)
+        rte_eth_dev_close(port->id);
+}
