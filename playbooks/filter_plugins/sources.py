@@ -53,6 +53,15 @@ def source_archive(folder: str) -> str:
     return base64.b64encode(packed.getvalue()).decode()
 
 
+def file_checksum(path: str) -> str:
+    """Of a tool's archive, which may be too large to hold in memory."""
+    with open(path, "rb") as file:
+        digest = hashlib.sha256()
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 class FilterModule:
     def filters(self) -> dict[str, Callable[[str], str]]:
-        return {"source_hash": source_hash, "source_archive": source_archive}
+        return {f.__name__: f for f in (source_hash, source_archive, file_checksum)}

@@ -1,0 +1,10 @@
+---
+- name: Set the ports' drivers
+  pollbench_ports:
+    state: "{{ pollbench_state }}"
+    ports: "{{ survey_ports }}"
+    machine_ports: "{{ survey_machine_ports }}"
+    driver: "{{ pollbench_driver }}"
+    ssh_connection: "{{ pollbench_host.ssh_connection }}"
+    reboot_pending: "{{ boot_settings.pending | default([]) | length > 0 }}"
+  become: "{{ survey_sudo }}"
