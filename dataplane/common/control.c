@@ -117,9 +117,13 @@ static bool answer(const struct pb_command commands[], void *context, const char
 
     struct pb_error error = {0};
     json_t *reply = json_object();
-    if (command != NULL && command->handle(context, request, reply, &error) < 0)
+    int outcome = command == NULL ? 0 : command->handle(context, request, reply, &error);
+    if (outcome < 0)
         pb_control_fail(&error);
-    pb_control_send(name, reply);
+    if (outcome == PB_NO_REPLY)
+        json_decref(reply);
+    else
+        pb_control_send(name, reply);
     json_decref(request);
     return stop;
 }

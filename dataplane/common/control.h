@@ -6,6 +6,9 @@
 
 #include "common/error.h"
 
+/* What a handler returns when it has no reply, or will send one later itself. */
+#define PB_NO_REPLY 1
+
 struct pb_command {
     const char *name;
     /* Fills in the reply, which starts empty. Returning -1 ends the program with that error. */
