@@ -18,3 +18,11 @@ port_dep = declare_dependency(
   ),
   dependencies: [common_dep, dpdk_dep],
 )
+
+if build_tests
+  foreach name : ['histogram', 'options', 'report', 'series']
+    test('common-' + name, executable('test-common-' + name, 'tests/test_' + name + '.c',
+      dependencies: [common_dep, cmocka_dep],
+    ))
+  endforeach
+endif
