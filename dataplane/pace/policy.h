@@ -1,0 +1,80 @@
+/* A wait policy: told what the polls found, it says how to wait. It neither polls nor waits, so
+ * pace's own loop and the Rx callback in someone else's program can both drive it. */
+#ifndef PACE_POLICY_H
+#define PACE_POLICY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "pace/calibrate.h"
+#include "pace/embed.h"
+
+#define PACE_NS_PER_US 1000.0
+
+enum pace_wait_kind {
+    PACE_POLL_AGAIN,
+    PACE_PAUSE, /* keep the CPU, but leave the queues alone */
+    PACE_SLEEP,
+    PACE_AWAIT_INTERRUPT,
+};
+
+struct pace_wait {
+    enum pace_wait_kind kind;
+    uint64_t ns; /* of a pause or a sleep */
+};
+
+/* A round is one poll of every queue. Rounds that fill their burst may be told of late, together
+ * with the next one, since reading the clock is a large part of their cost. */
+struct pace_round {
+    uint64_t now_ns;
+    uint64_t packets; /* since the policy was last told */
+    bool empty;       /* the latest round found nothing */
+};
+
+/* A vacation, in which nobody polled, and the busy period that emptied the queues after it. */
+struct pace_cycle {
+    struct pace_wait wait;
+    uint64_t vacation_ns;
+    uint64_t busy_ns;
+    uint64_t packets;
+};
+
+/* What a policy knows of the queues that it waits for, and of the host. */
+struct pace_site {
+    struct pace_costs costs;
+    double threads_per_queue; /* M/N */
+    uint32_t depth;           /* packets that the shallowest queue holds */
+    double line_rate_pps;     /* of the fastest port */
+    bool has_interrupts;
+    uint64_t now_ns;
+    uint64_t (*cpu_time_ns)(void); /* of the calling thread */
+};
+
+/* There is one state for each set of queues, and one thread at a time works on it. Only `next` is
+ * required. */
+struct pace_policy {
+    const char *name;
+    const char *help;
+    size_t state_bytes;
+    bool sleeps;        /* takes --sleep, and needs the costs measured */
+    bool shares_queues; /* threads take turns behind a try-lock; needs `lost_race_ns` */
+    enum pace_interrupts interrupts;
+
+    void (*open)(void *state, const struct pace_site *site, struct pb_options *options);
+    void (*close)(void *state);
+    /* Comes just before the `next` that tells of the busy period's end. */
+    void (*cycle)(void *state, const struct pace_cycle *cycle);
+    struct pace_wait (*next)(void *state, const struct pace_round *round);
+    /* How long a thread that found the lock taken sleeps. Called without the lock. */
+    uint64_t (*lost_race_ns)(const void *state);
+
+    const char *const *series_columns;
+    void (*sample)(const void *state, double values[]);
+    /* These two run on the control thread, beside the others. */
+    void (*mark)(void *state, uint64_t now_ns);
+    void (*report)(void *const states[], unsigned count, uint64_t now_ns, json_t *report);
+};
+
+extern const struct pace_policy pace_busy, pace_metronome, pace_interrupt, pace_backoff, pace_auto;
+
+#endif

@@ -1,0 +1,241 @@
+#include "pace/waiter.h"
+
+#include <errno.h>
+#include <rte_pause.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/report.h"
+
+#define SAMPLE_EVERY_NS 1000000
+#define MAX_EVENTS 16
+
+void *pace_allocate(size_t count, size_t bytes_each, struct pb_error *error)
+{
+    size_t bytes = RTE_CACHE_LINE_ROUNDUP(count * bytes_each + 1);
+    void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, bytes);
+    if (memory == NULL)
+        pb_fail_lab(error, "free some memory", "no memory for the receive loop");
+    else
+        explicit_bzero(memory, bytes); /* which, unlike memset, cannot become a lazy calloc */
+    return memory;
+}
+
+static int watch(const struct pace_waiter *waiter, int fd, uint32_t events, struct pb_error *error)
+{
+    struct epoll_event event = {.events = events};
+    /* Queues share a descriptor where the port has few interrupt vectors. */
+    if (epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0 || errno == EEXIST)
+        return 0;
+    return pb_fail_lab(error, "raise the limit on open files (ulimit -n)",
+                       "cannot wait for Rx interrupts: %s", strerror(errno));
+}
+
+/* Leaves epoll_fd at -1 unless every queue has an interrupt. */
+static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error *error)
+{
+    waiter->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    for (unsigned i = 0; i < waiter->queue_count; i++) {
+        int fd = pace_queue_interrupt_fd(&waiter->queues[i]);
+        if (fd >= 0) {
+            /* Edge-triggered, so that a wake-up needs no read to clear it. */
+            if (watch(waiter, fd, EPOLLIN | EPOLLET, error) < 0)
+                return -1;
+            continue;
+        }
+        close(waiter->epoll_fd);
+        waiter->epoll_fd = -1;
+        if (waiter->plan->policy->interrupts != PACE_INTERRUPTS_NEEDED)
+            return 0;
+        return pb_fail_input(error,
+                             "use a port that has them (link=vhost in the local lab), or policy "
+                             "auto, which can do without",
+                             "policy %s needs Rx interrupts, and port %u has none",
+                             waiter->plan->policy->name, waiter->queues[i].source.port);
+    }
+    return stop_fd < 0 ? 0 : watch(waiter, stop_fd, EPOLLIN, error);
+}
+
+static struct pace_site survey(const struct pace_waiter *waiter, double threads_per_queue)
+{
+    struct pace_site site = {
+        .costs = waiter->plan->costs,
+        .threads_per_queue = threads_per_queue,
+        .depth = UINT32_MAX,
+        .has_interrupts = waiter->epoll_fd >= 0,
+        .now_ns = pace_now_ns(waiter->plan),
+        .cpu_time_ns = pace_cpu_time_ns,
+    };
+    for (unsigned i = 0; i < waiter->queue_count; i++) {
+        const struct pace_queue *queue = &waiter->queues[i];
+        site.depth = RTE_MIN(site.depth, pace_queue_depth(queue));
+        site.line_rate_pps = RTE_MAX(site.line_rate_pps, pace_queue_line_rate_pps(queue));
+    }
+    return site;
+}
+
+static int set_up(struct pace_waiter *waiter, const struct pace_waiter_config *config,
+                  struct pb_options *options, struct pb_error *error)
+{
+    const struct pace_policy *policy = waiter->plan->policy;
+    if (policy->interrupts != PACE_INTERRUPTS_UNUSED &&
+        watch_queues(waiter, config->stop_fd, error) < 0)
+        return -1;
+    if (policy->series_columns != NULL) {
+        waiter->series = pb_series_create(policy->series_columns);
+        if (waiter->series == NULL)
+            return pb_fail_lab(error, "free some memory", "no memory for a time series");
+    }
+    waiter->state = pace_allocate(1, policy->state_bytes, error);
+    if (waiter->state == NULL)
+        return -1;
+    struct pace_site site = survey(waiter, config->threads_per_queue);
+    if (policy->open != NULL)
+        policy->open(waiter->state, &site, options);
+    return pb_options_check(options, error);
+}
+
+struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,
+                                       struct pb_options *options, struct pb_error *error)
+{
+    struct pace_waiter *waiter = pace_allocate(1, sizeof(*waiter), error);
+    if (waiter == NULL)
+        return NULL;
+    waiter->plan = config->plan;
+    waiter->queues = config->queues;
+    waiter->queue_count = config->queue_count;
+    waiter->epoll_fd = -1;
+    if (set_up(waiter, config, options, error) == 0)
+        return waiter;
+    pace_waiter_free(waiter);
+    return NULL;
+}
+
+void pace_waiter_free(struct pace_waiter *waiter)
+{
+    if (waiter == NULL)
+        return;
+    if (waiter->state != NULL && waiter->plan->policy->close != NULL)
+        waiter->plan->policy->close(waiter->state);
+    if (waiter->epoll_fd >= 0)
+        close(waiter->epoll_fd);
+    pb_series_free(waiter->series);
+    free(waiter->state);
+    free(waiter);
+}
+
+static void set_armed(struct pace_waiter *waiter, bool armed)
+{
+    for (unsigned i = 0; i < waiter->queue_count; i++)
+        (armed ? pace_queue_arm : pace_queue_disarm)(&waiter->queues[i]);
+    waiter->armed = armed;
+}
+
+static void end_busy_period(struct pace_waiter *waiter, uint64_t now_ns)
+{
+    waiter->in_busy_period = false;
+    waiter->cycle.busy_ns = pace_elapsed_ns(waiter->returned_ns, now_ns);
+    pb_histogram_record(&waiter->periods.busy, waiter->cycle.busy_ns);
+    if (waiter->plan->policy->cycle != NULL)
+        waiter->plan->policy->cycle(waiter->state, &waiter->cycle);
+}
+
+static void sample(struct pace_waiter *waiter, uint64_t now_ns)
+{
+    double values[PB_SERIES_MAX_COLUMNS];
+    waiter->plan->policy->sample(waiter->state, values);
+    pb_series_add(waiter->series, values);
+    waiter->next_sample_ns = now_ns + SAMPLE_EVERY_NS;
+}
+
+struct pace_wait pace_waiter_tell(struct pace_waiter *waiter, const struct pace_round *round)
+{
+    /* A packet that came just before the arming raises no interrupt. So block only once a whole
+     * round after it has found nothing. */
+    if (waiter->armed && round->packets == 0)
+        return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
+    if (waiter->armed)
+        set_armed(waiter, false);
+
+    waiter->cycle.packets += round->packets;
+    if (waiter->in_busy_period && round->empty)
+        end_busy_period(waiter, round->now_ns);
+    struct pace_wait wait = waiter->plan->policy->next(waiter->state, round);
+    if (waiter->series != NULL && round->now_ns >= waiter->next_sample_ns)
+        sample(waiter, round->now_ns);
+
+    if (wait.kind == PACE_AWAIT_INTERRUPT) {
+        set_armed(waiter, true);
+        return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+    }
+    while (wait.kind == PACE_PAUSE && pace_now_ns(waiter->plan) < round->now_ns + wait.ns)
+        rte_pause();
+    return wait;
+}
+
+void pace_waiter_leave(struct pace_waiter *waiter, struct pace_wait wait)
+{
+    waiter->cycle.wait = wait;
+    waiter->left_ns = pace_now_ns(waiter->plan);
+}
+
+void pace_waiter_block(struct pace_waiter *waiter, int timeout_ms)
+{
+    struct epoll_event events[MAX_EVENTS];
+    epoll_wait(waiter->epoll_fd, events, MAX_EVENTS, timeout_ms);
+    set_armed(waiter, false);
+}
+
+uint64_t pace_waiter_return(struct pace_waiter *waiter)
+{
+    waiter->returned_ns = pace_now_ns(waiter->plan);
+    if (waiter->left_ns != 0) {
+        waiter->in_busy_period = true;
+        waiter->cycle.packets = 0;
+        waiter->cycle.vacation_ns = pace_elapsed_ns(waiter->left_ns, waiter->returned_ns);
+        pb_histogram_record(&waiter->periods.vacation, waiter->cycle.vacation_ns);
+    }
+    return waiter->returned_ns;
+}
+
+static void merge_periods(struct pace_periods *total, const struct pace_periods *part)
+{
+    pb_histogram_merge(&total->vacation, &part->vacation);
+    pb_histogram_merge(&total->busy, &part->busy);
+}
+
+void pace_waiter_mark(struct pace_waiter *waiter)
+{
+    memset(&waiter->periods_at_mark, 0, sizeof(waiter->periods_at_mark));
+    merge_periods(&waiter->periods_at_mark, &waiter->periods);
+    if (waiter->series != NULL)
+        pb_series_restart(waiter->series);
+    if (waiter->plan->policy->mark != NULL)
+        waiter->plan->policy->mark(waiter->state, pace_now_ns(waiter->plan));
+}
+
+void pace_waiters_report(struct pace_waiter *const waiters[], unsigned count, json_t *report)
+{
+    if (count == 0)
+        return;
+    const struct pace_plan *plan = waiters[0]->plan;
+    void *states[PACE_MAX_THREADS];
+    struct pace_periods total = {0};
+    for (unsigned i = 0; i < count; i++) {
+        struct pace_periods window = {0};
+        merge_periods(&window, &waiters[i]->periods);
+        pb_histogram_subtract(&window.vacation, &waiters[i]->periods_at_mark.vacation);
+        pb_histogram_subtract(&window.busy, &waiters[i]->periods_at_mark.busy);
+        merge_periods(&total, &window);
+        states[i] = waiters[i]->state;
+        if (waiters[i]->series != NULL)
+            pb_report_series(report, PB_NAME("%s_q%u", plan->policy->name, i), waiters[i]->series);
+    }
+    pb_report_histogram(report, "vacation", &total.vacation);
+    pb_report_histogram(report, "busy_period", &total.busy);
+    pace_plan_report(plan, report);
+    if (plan->policy->report != NULL)
+        plan->policy->report(states, count, pace_now_ns(plan), report);
+}
