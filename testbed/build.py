@@ -2,6 +2,10 @@
 
 from pollbench.playbooks.filter_plugins import sources
 
+PLAYBOOKS = sources.SOURCE_ROOT / "playbooks"
+# Below the home folder: the lab's own generators and co-runner, unpacked or linked.
+TOOLS_FOLDER = ".cache/pollbench/tools"
+
 
 def source_hash() -> str:
     return sources.source_hash("dataplane")

@@ -13,6 +13,23 @@ VIRTUAL_LINE_RATE_BPS = 10e9
 
 
 @dataclass(frozen=True)
+class Bmc:
+    """Where a host's system power is read. The default is IPMI in-band, by DCMI."""
+
+    protocol: Literal["ipmi", "redfish"] = "ipmi"
+    # HOST or HOST:PORT, or for Redfish a URL.
+    address: str | None = None
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+    # IPMI: the name of a watts sensor to read instead of DCMI, and the cipher suite's number.
+    sensor: str | None = None
+    cipher: str | None = None
+    # Redfish: the chassis's id, and a PEM file with the BMC's certificate or its issuer's.
+    chassis: str | None = None
+    certificate: str | None = None
+
+
+@dataclass(frozen=True)
 class Node:
     """A host in one role."""
 
@@ -25,6 +42,14 @@ class Node:
     build: str | None = None
     # Added to the environment of every program, for a lab with its own DPDK.
     environment: Mapping[str, str] = field(default_factory=dict)
+    # That DPDK's install prefix, whose bin/ has testpmd.
+    dpdk_prefix: str | None = None
+    # The lab's own executables. These paths and the next may begin with ~/.
+    pktgen: str | None = None
+    moongen: str | None = None
+    # A folder with PARSEC's ferret beside its input: ferret, corel/ and queries/.
+    ferret: str | None = None
+    bmc: Bmc = Bmc()
     connect: Callable[[], Transport] = field(default=LocalTransport, repr=False, compare=False)
 
 

@@ -80,6 +80,7 @@ def compile_into(task: Task, folder: Path, env: dict[str, str], stamp: dict[str,
         task.run("meson", "setup", objects, source, *options, env={**env, "CC": "cc"})
         task.run("meson", "install", "--quiet", "-C", objects, env={"DESTDIR": str(work / "out")})
         staged = work / "out" / folder.relative_to("/")
+        staged.mkdir(parents=True, exist_ok=True)
         (staged / "build.json").write_text(json.dumps({**stamp, "files": file_sizes(staged)}))
         if folder.exists():
             folder.rename(work / "stale")

@@ -31,7 +31,9 @@ def text_for(path: Path, cpus: set[int]) -> str:
     if path.name.endswith("_list"):
         return str(format_cpus(cpus))
     mask = sum(1 << cpu for cpu in cpus)
-    return ",".join(f"{mask >> 32 * word & 0xFFFFFFFF:x}" for word in range(max(cpus) // 32, -1, -1))
+    return ",".join(
+        f"{mask >> 32 * word & 0xFFFFFFFF:x}" for word in range(max(cpus) // 32, -1, -1)
+    )
 
 
 def affinity_files(ports: list[str]) -> list[Path]:

@@ -44,7 +44,9 @@ def survey(task: Task) -> None:
         raise Refusal(f"pollbench_cores names CPU {unknown[0]}, but the host has only {online}.")
     family = os_family()
     kernel = task.params["kernel"] or platform.release()
-    wanted = {name.format(kernel=kernel) for group in task.params["packages"] for name in group[family]}
+    wanted = {
+        name.format(kernel=kernel) for group in task.params["packages"] for name in group[family]
+    }
     task.result["ansible_facts"] = {
         "pollbench_host": {
             "family": family,

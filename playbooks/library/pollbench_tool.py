@@ -55,7 +55,9 @@ def find_in_archive(folder: Path, tool: str) -> Path:
 def check_program(task: Task, program: Path, key: str) -> None:
     if not (program.is_file() and program.stat().st_mode & 0o111):
         raise Refusal(f"{key}: {program} is not a program. Give the path of the executable.")
-    listing = task.attempt("ldd", str(program), env={"LD_LIBRARY_PATH": task.params["library_path"]})[1]
+    listing = task.attempt(
+        "ldd", str(program), env={"LD_LIBRARY_PATH": task.params["library_path"]}
+    )[1]
     missing = re.findall(r"(\S+) => not found", listing)
     if missing:
         raise Refusal(

@@ -1,0 +1,159 @@
+"""Runs the playbooks on a lab, or on this machine, and reports what they change."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pollbench.analysis.errors import LabError
+from pollbench.testbed.build import PLAYBOOKS
+from pollbench.testbed.secret import Secret
+
+SETTINGS = {
+    "ANSIBLE_STDOUT_CALLBACK": "pollbench_events",
+    "ANSIBLE_CALLBACK_PLUGINS": str(PLAYBOOKS / "callback_plugins"),
+    "ANSIBLE_INVENTORY_PLUGINS": str(PLAYBOOKS / "inventory_plugins"),
+    "ANSIBLE_INVENTORY_ENABLED": "script,auto,yaml,pollbench_ini,toml",
+    "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",
+    "ANSIBLE_HOST_KEY_CHECKING": "1",
+    "ANSIBLE_NOCOLOR": "1",
+    "LC_ALL": "C.UTF-8",
+}
+# The user's environment overrides these.
+DEFAULTS = {
+    "ANSIBLE_PIPELINING": "1",
+    "ANSIBLE_PYTHON_INTERPRETER": "auto_silent",
+    "ANSIBLE_FORKS": "20",
+    "ANSIBLE_TIMEOUT": "30",
+    "ANSIBLE_SSH_ARGS": "-o ControlMaster=auto -o ControlPersist=15s "
+    "-o ServerAliveInterval=5 -o ServerAliveCountMax=6",
+}
+SUDO_ASKS = ("Missing sudo password", "a password is required")
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Literal["task", "change", "note", "failure"]
+    host: str
+    text: str
+
+
+Listener = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class Play:
+    inventory: Path
+    sudo_password: Secret
+    vault_password: Secret | None = None
+    playbook: str = "site.yml"
+    options: Sequence[str] = ()
+
+
+@contextmanager
+def _password_files(play: Play) -> Iterator[dict[str, int]]:
+    """Pipes, by the option that takes each: no password is in a command line or on a disk."""
+    secrets = {"--become-password-file": play.sudo_password, "--vault-id": play.vault_password}
+    pipes = {}
+    for option, secret in secrets.items():
+        if secret and secret.value:
+            pipes[option], writer = os.pipe()
+            with open(writer, "w") as file:
+                file.write(secret.value)
+    try:
+        yield pipes
+    finally:
+        for reader in pipes.values():
+            os.close(reader)
+
+
+def _run_once(play: Play, listen: Listener) -> list[Event]:
+    argv = [sys.executable, "-m", "ansible.cli.playbook", "-i", str(play.inventory), *play.options]
+    events, other_output = [], []
+    with (
+        _password_files(play) as pipes,
+        subprocess.Popen(
+            [*argv, *(f"{o}=/dev/fd/{fd}" for o, fd in pipes.items()), PLAYBOOKS / play.playbook],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=list(pipes.values()),
+            env=DEFAULTS | dict(os.environ) | SETTINGS,
+            text=True,
+        ) as ansible,
+    ):
+        assert ansible.stdout
+        try:
+            for line in ansible.stdout:
+                if line.startswith('{"kind"'):
+                    events.append(Event(**json.loads(line)))
+                    listen(events[-1])
+                else:
+                    other_output.append(line)
+        except BaseException:
+            ansible.terminate()
+            raise
+    if ansible.returncode != 0 and not any(event.kind == "failure" for event in events):
+        events.append(Event("failure", "ansible-playbook", "".join(other_output[-30:]).strip()))
+    return events
+
+
+def run_play(play: Play, listen: Listener) -> list[Event]:
+    """Returns the changes. A play is idempotent, so it starts over when sudo wants a password."""
+    events = _run_once(play, listen)
+    failures = [event for event in events if event.kind == "failure"]
+    needs_password = any(words in event.text for event in failures for words in SUDO_ASKS)
+    changes = [event for event in events if event.kind == "change"]
+    if needs_password and play.sudo_password.value is None and play.sudo_password.ask():
+        return changes + run_play(play, listen)
+    if failures:
+        fix = "Run this in a terminal, or set ansible_become_password or ANSIBLE_BECOME_PASS."
+        cause = "\n".join(f"{event.host}: {event.text}" for event in failures)
+        raise LabError(cause, fix if needs_password else "")
+    return changes
+
+
+@contextmanager
+def single_host_inventory(name: str, variables: dict[str, object]) -> Iterator[Path]:
+    """For a host that Ansible reaches without SSH."""
+    with tempfile.TemporaryDirectory(prefix="pollbench-") as folder:
+        path = Path(folder, "inventory.json")
+        hosts = {name: {"ansible_connection": "local", **variables}}
+        path.write_text(json.dumps({"dut": {"hosts": hosts}, "generator": {}}))
+        yield path
+
+
+@contextmanager
+def _play_for(lab_file: Path | None, playbook: str, options: list[str]) -> Iterator[Play]:
+    if lab_file is None:
+        password = Secret("sudo password: ", os.getenv("ANSIBLE_BECOME_PASS"))
+        local = single_host_inventory("localhost", {"ansible_python_interpreter": sys.executable})
+        with local as path:
+            yield Play(path, password, None, playbook, options)
+        return
+    from pollbench.testbed.inventory import load_inventory
+
+    inventory = load_inventory(lab_file)
+    for host in inventory.hosts:
+        for name, archive in host.settings.items():
+            if name.endswith("_archive") and archive and not archive.is_file():
+                fix = "Give a file on this machine; a relative path starts at the inventory."
+                raise host.variables.mistake(f"pollbench_{name}", f"{archive} is missing", fix)
+    for host in inventory.hosts:
+        # Ansible would prompt for an unknown host key, and words its failures less plainly.
+        host.node.connect().close()
+    yield Play(lab_file, inventory.sudo_password, inventory.vault_password, playbook, options)
+
+
+def provision(
+    lab_file: Path | None, listen: Listener, *, check: bool = False, teardown: bool = False
+) -> list[Event]:
+    playbook = "teardown.yml" if teardown else "site.yml"
+    with _play_for(lab_file, playbook, ["--check"] if check else []) as play:
+        return run_play(play, listen)
