@@ -1,0 +1,33 @@
+/* A pcap file held in memory as what replay keeps of each frame: time, size, flow and payload. */
+#ifndef POLLBENCH_GENERATOR_CAPTURE_H
+#define POLLBENCH_GENERATOR_CAPTURE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+struct capture_frame {
+    double position; /* its time, in units of the capture's mean gap */
+    uint32_t flow;   /* a test flow, chosen by a hash of its addresses and ports */
+    uint32_t payload_offset;
+    uint16_t payload_bytes; /* as captured, which may be fewer than were sent */
+    uint16_t size;          /* with the FCS, and grown to hold a stamp */
+    bool ipv6;
+    bool tcp;
+};
+
+struct capture {
+    struct capture_frame *frames;
+    size_t count;
+    uint8_t *payloads;
+    size_t payload_bytes;
+    uint64_t skipped; /* not UDP or TCP over IP, or larger than the link takes */
+};
+
+int capture_read(struct capture *capture, const char *path, unsigned max_size,
+                 struct pb_error *error);
+void capture_free(struct capture *capture);
+
+#endif

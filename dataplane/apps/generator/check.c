@@ -1,0 +1,101 @@
+#include "apps/generator/check.h"
+
+#include "apps/generator/unmap_guard.h"
+
+#define POLL_US 100
+/* Probes come less and less often, up to the last of these. */
+#define FIRST_PROBE_GAP_NS 1000000
+#define LAST_PROBE_GAP_NS 16000000
+
+struct check {
+    struct rig *rig;
+    const struct frames *frames;
+    uint32_t tag;
+    unsigned directions_back;       /* a bit for each */
+    unsigned heard_from[MAX_PORTS]; /* a bit for each port */
+};
+
+static bool wait_for_links(const struct rig *rig, uint64_t deadline_ns)
+{
+    for (unsigned port = 0; port < rig->wiring.port_count; port++) {
+        struct rte_eth_link link = {0};
+        while (rte_eth_link_get_nowait(rig->ports[port].id, &link) < 0 || !link.link_status) {
+            if (pb_now_ns() >= deadline_ns)
+                return false;
+            usleep(5 * POLL_US);
+        }
+    }
+    /* For its side effect: it touches the memory that the peer has just shared. */
+    struct pb_error down_again = {0};
+    unmap_guard_enter();
+    bool up = pb_port_wait_link(&rig->ports[0], 0, &down_again) == 0;
+    unmap_guard_leave();
+    return up;
+}
+
+static void listen_on(struct check *check, unsigned port)
+{
+    struct rte_mbuf *frames[BURST];
+    unsigned count = rte_eth_rx_burst(check->rig->ports[port].id, 0, frames, BURST);
+    for (unsigned i = 0; i < count; i++) {
+        bool encrypted;
+        const struct stamp *stamp = headers_find_stamp(rte_pktmbuf_mtod(frames[i], uint8_t *),
+                                                       frames[i]->data_len, &encrypted);
+        if (stamp == NULL || !stamp_is_of_run(stamp, check->tag)) {
+            rig_answer(check->rig, check->frames, port, frames[i]);
+            continue;
+        }
+        unsigned direction = stamp_tag(stamp) & TAG_DIRECTION;
+        check->directions_back |= 1U << direction;
+        check->heard_from[port] |= 1U << rig_port_of(check->rig, direction);
+    }
+    rte_pktmbuf_free_bulk(frames, count);
+}
+
+/* Returns whether a frame came back in every direction. */
+static bool probe(struct check *check, uint64_t deadline_ns)
+{
+    unsigned directions = check->frames->directions;
+    uint64_t next_ns = 0;
+    uint64_t gap_ns = FIRST_PROBE_GAP_NS;
+    for (uint64_t sequence = 0;; usleep(POLL_US)) {
+        uint64_t now_ns = pb_now_ns();
+        unmap_guard_enter();
+        if (now_ns >= next_ns) {
+            for (unsigned direction = 0; direction < directions; direction++)
+                rig_send(check->rig, check->frames, direction, sequence,
+                         stamp_mark(0, check->tag | direction), 1);
+            sequence++;
+            next_ns = now_ns + gap_ns;
+            gap_ns = RTE_MIN(2 * gap_ns, (uint64_t)LAST_PROBE_GAP_NS);
+        }
+        for (unsigned port = 0; port < check->rig->wiring.port_count; port++)
+            listen_on(check, port);
+        rig_send_answers(check->rig);
+        unmap_guard_leave();
+        bool all_back = check->directions_back == (1U << directions) - 1;
+        if (all_back || now_ns >= deadline_ns)
+            return all_back;
+    }
+}
+
+void check_path(struct rig *rig, const struct frames *frames, uint64_t timeout_ns, json_t *reply)
+{
+    uint64_t deadline_ns = pb_now_ns() + timeout_ns;
+    struct check check = {.rig = rig, .frames = frames, .tag = rig_begin_run(rig, frames)};
+    bool link_up = wait_for_links(rig, deadline_ns);
+    bool forwards = link_up && probe(&check, deadline_ns);
+
+    json_t *ports = rig_ports_to_json(rig);
+    for (unsigned port = 0; port < rig->wiring.port_count; port++) {
+        json_t *sources = json_array();
+        for (unsigned source = 0; source < MAX_PORTS; source++) {
+            if (check.heard_from[port] & 1U << source)
+                json_array_append_new(sources, json_integer(source));
+        }
+        json_object_set_new(json_array_get(ports, port), "heard_from", sources);
+    }
+    json_object_set_new(reply, "link_up", json_boolean(link_up));
+    json_object_set_new(reply, "forwards", json_boolean(forwards));
+    json_object_set_new(reply, "ports", ports);
+}

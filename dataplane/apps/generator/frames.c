@@ -1,0 +1,284 @@
+#include "apps/generator/frames.h"
+
+#include <rte_ip.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "apps/generator/random.h"
+#include "common/test_flows.h"
+
+#define HOP_LIMIT 64
+#define REPEATED_PAYLOADS 1024
+
+/* What sets one frame apart from the next. */
+struct frame {
+    unsigned direction;
+    bool ipv6;
+    bool tcp;
+    unsigned length;
+    uint32_t flow;
+    uint64_t sequence;
+    uint64_t mark;
+};
+
+static void put_be16(uint8_t *bytes, unsigned value)
+{
+    rte_be16_t word = rte_cpu_to_be_16((uint16_t)value);
+    memcpy(bytes, &word, sizeof(word));
+}
+
+static void put_be32(uint8_t *bytes, uint32_t value)
+{
+    rte_be32_t word = rte_cpu_to_be_32(value);
+    memcpy(bytes, &word, sizeof(word));
+}
+
+static uint16_t checksum_of(uint32_t sum)
+{
+    sum = (sum & 0xffff) + (sum >> 16);
+    return (uint16_t) ~(sum + (sum >> 16));
+}
+
+static void make_template(struct frames *frames, unsigned direction, bool ipv6, bool tcp)
+{
+    uint8_t *data = frames->templates[direction][ipv6][tcp];
+    uint8_t *ip = data + ETHERNET_BYTES;
+    uint8_t *transport = ip + (ipv6 ? IPV6_BYTES : IPV4_BYTES);
+    uint8_t protocol = tcp ? IPPROTO_TCP : IPPROTO_UDP;
+    memset(data, 0, FRAMES_TEMPLATE_BYTES);
+    memcpy(data, &frames->peer_macs[direction], RTE_ETHER_ADDR_LEN);
+    memcpy(data + RTE_ETHER_ADDR_LEN, &frames->own_macs[direction], RTE_ETHER_ADDR_LEN);
+    put_be16(ip - 2, ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
+    if (ipv6) {
+        ip[0] = 6 << 4;
+        ip[6] = protocol;
+        ip[7] = HOP_LIMIT;
+    } else {
+        ip[0] = RTE_IPV4_VHL_DEF;
+        ip[offsetof(struct rte_ipv4_hdr, time_to_live)] = HOP_LIMIT;
+        ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] = protocol;
+    }
+    if (tcp) {
+        transport[offsetof(struct rte_tcp_hdr, data_off)] = TCP_BYTES / 4 << 4;
+        transport[offsetof(struct rte_tcp_hdr, tcp_flags)] = RTE_TCP_ACK_FLAG;
+        put_be16(transport + offsetof(struct rte_tcp_hdr, rx_win), UINT16_MAX);
+    }
+}
+
+void frames_prepare(struct frames *frames)
+{
+    for (unsigned direction = 0; direction < MAX_DIRECTIONS; direction++) {
+        for (unsigned kind = 0; kind < 4; kind++)
+            make_template(frames, direction, kind & 1, kind & 2);
+    }
+}
+
+static uint64_t random_for(const struct frames *frames, const struct frame *frame)
+{
+    return random_at(frames->seed, frame->sequence * MAX_DIRECTIONS + frame->direction);
+}
+
+/* Leaves out "this network", loopback, multicast and above, and the sources' own side. */
+static uint32_t any_unicast_ipv4(uint64_t bits)
+{
+    for (;; bits = random_at(bits, 0)) {
+        uint32_t address = (uint32_t)bits;
+        unsigned first_byte = address >> 24;
+        if (first_byte != 0 && first_byte != 127 && first_byte < 224 &&
+            (address & 0xffff0000) != pb_test_ipv4(0, 0))
+            return address;
+    }
+}
+
+static __rte_always_inline uint32_t ipv4_destination(const struct frames *frames,
+                                                     const struct frame *frame, uint16_t host)
+{
+    unsigned side = !frame->direction;
+    if (frames->destinations == DESTINATIONS_FLOWS)
+        return pb_test_ipv4(side, host);
+    uint64_t bits = random_for(frames, frame);
+    if (frames->destinations == DESTINATIONS_NETWORKS)
+        return pb_test_ipv4(side, (bits & 0xff00) | 1);
+    if (frames->sealed && frames->directions == 1)
+        return any_unicast_ipv4(bits);
+    return pb_test_ipv4(side, (uint16_t)bits);
+}
+
+static uint32_t fixed_ipv4(const struct frames *frames, unsigned side)
+{
+    return (uint32_t)read_be16(frames->addresses[side]) << 16 |
+           read_be16(frames->addresses[side] + 2);
+}
+
+/* The checksum comes from the values: reading back bytes just written would stall the CPU. */
+static __rte_always_inline void write_ipv4(const struct frames *frames, const struct frame *frame,
+                                           struct pb_test_flow flow, uint8_t *ip)
+{
+    uint32_t source = pb_test_ipv4(frame->direction, flow.src_host);
+    uint32_t destination = ipv4_destination(frames, frame, flow.dst_host);
+    if (frames->fixed_addresses) {
+        source = fixed_ipv4(frames, frame->direction);
+        destination = fixed_ipv4(frames, !frame->direction);
+    }
+    unsigned ip_bytes = frame->length - ETHERNET_BYTES;
+    uint32_t sum = (RTE_IPV4_VHL_DEF << 8) + (HOP_LIMIT << 8) +
+                   (frame->tcp ? IPPROTO_TCP : IPPROTO_UDP) + ip_bytes + (source >> 16) +
+                   (source & 0xffff) + (destination >> 16) + (destination & 0xffff);
+    put_be16(ip + offsetof(struct rte_ipv4_hdr, total_length), ip_bytes);
+    put_be16(ip + offsetof(struct rte_ipv4_hdr, hdr_checksum), checksum_of(sum));
+    put_be32(ip + offsetof(struct rte_ipv4_hdr, src_addr), source);
+    put_be32(ip + offsetof(struct rte_ipv4_hdr, dst_addr), destination);
+}
+
+static void write_ipv6(const struct frames *frames, const struct frame *frame,
+                       struct pb_test_flow flow, uint8_t *ip)
+{
+    uint8_t *source = ip + 8;
+    uint8_t *destination = source + 16;
+    put_be16(ip + 4, frame->length - ETHERNET_BYTES - IPV6_BYTES);
+    if (frames->fixed_addresses) {
+        memcpy(source, frames->addresses[frame->direction], 16);
+        memcpy(destination, frames->addresses[!frame->direction], 16);
+        return;
+    }
+    bool by_flow = frames->destinations == DESTINATIONS_FLOWS;
+    pb_test_ipv6(frame->direction, flow.src_host, source);
+    pb_test_ipv6(!frame->direction, by_flow ? flow.dst_host : 1, destination);
+    if (by_flow)
+        return;
+    uint64_t bits = random_for(frames, frame);
+    destination[7] = (uint8_t)bits;
+    if (frames->destinations == DESTINATIONS_RANDOM) {
+        destination[6] |= bits >> 8 & 0x7f;
+        bits = random_at(bits, 0);
+        memcpy(destination + 8, &bits, sizeof(bits));
+    }
+}
+
+static void write_payload(const struct frames *frames, const struct frame *frame, uint8_t *payload,
+                          unsigned bytes)
+{
+    if (frames->capture != NULL) {
+        const struct capture_frame *captured =
+            frames_captured(frames, frame->direction, frame->sequence);
+        unsigned known = RTE_MIN(bytes, (unsigned)captured->payload_bytes);
+        memcpy(payload, frames->capture->payloads + captured->payload_offset, known);
+        memset(payload + known, 0, bytes - known);
+        return;
+    }
+    uint64_t choice = random_at(random_for(frames, frame), 1);
+    /* The tag keeps the window from repeating the warm-up, and one run from repeating another. */
+    uint64_t seed = random_share(choice) < frames->redundancy
+                        ? random_at(frames->seed, choice % REPEATED_PAYLOADS)
+                        : random_at(choice, frame->mark & STAMP_TAG_MASK);
+    unsigned done = 0;
+    for (; done + sizeof(seed) <= bytes; done += sizeof(seed)) {
+        uint64_t bits = random_at(seed, done);
+        memcpy(payload + done, &bits, sizeof(bits));
+    }
+    uint64_t bits = random_at(seed, done);
+    memcpy(payload + done, &bits, bytes - done);
+}
+
+/* Addresses, transport header and payload lie in one stretch, and zeroes add nothing to it. */
+static void write_transport_checksum(const struct frame *frame, uint8_t *data, uint8_t *transport,
+                                     unsigned nonzero_bytes)
+{
+    const uint8_t *addresses = transport - (frame->ipv6 ? 32 : 8);
+    uint32_t sum =
+        rte_be_to_cpu_16(rte_raw_cksum(addresses, (size_t)(data + nonzero_bytes - addresses)));
+    sum += (frame->tcp ? IPPROTO_TCP : IPPROTO_UDP) + frame->length - (unsigned)(transport - data);
+    uint16_t checksum = checksum_of(sum);
+    if (frame->tcp)
+        put_be16(transport + offsetof(struct rte_tcp_hdr, cksum), checksum);
+    else
+        put_be16(transport + offsetof(struct rte_udp_hdr, dgram_cksum),
+                 checksum == 0 ? UINT16_MAX : checksum);
+}
+
+static __rte_always_inline struct pb_test_flow flow_of(const struct frames *frames,
+                                                       const struct frame *frame)
+{
+    struct pb_test_flow flow = pb_test_flow(frame->flow, frame->direction);
+    uint16_t client_port = frame->direction == 0 ? flow.src_port : flow.dst_port;
+    if (frames->fixed_addresses)
+        client_port = (uint16_t)(PB_TEST_FIRST_PORT + frame->flow);
+    flow.src_port = frame->direction == 0 ? client_port : frames->service_port;
+    flow.dst_port = frame->direction == 0 ? frames->service_port : client_port;
+    return flow;
+}
+
+static __rte_always_inline void write_frame(const struct frames *frames, const struct frame *frame,
+                                            bool with_payload, uint8_t *restrict data)
+{
+    bool plain = !frame->ipv6 && !frame->tcp;
+    unsigned payload = headers_bytes(frame->ipv6, frame->tcp);
+    uint8_t *transport = data + payload - (frame->tcp ? TCP_BYTES : UDP_BYTES);
+    memcpy(data, frames->templates[frame->direction][frame->ipv6][frame->tcp],
+           plain ? RTE_ETHER_MIN_LEN : FRAMES_TEMPLATE_BYTES);
+
+    struct pb_test_flow flow = flow_of(frames, frame);
+    if (frame->ipv6)
+        write_ipv6(frames, frame, flow, data + ETHERNET_BYTES);
+    else
+        write_ipv4(frames, frame, flow, data + ETHERNET_BYTES);
+    put_be32(transport, (uint32_t)flow.src_port << 16 | flow.dst_port);
+    if (!frame->tcp)
+        put_be16(transport + offsetof(struct rte_udp_hdr, dgram_len),
+                 frame->length - payload + UDP_BYTES);
+    if (with_payload)
+        write_payload(frames, frame, data + payload, frame->length - payload);
+    *(struct stamp *)(data + payload) = (struct stamp){frame->mark, (uint32_t)frame->sequence};
+    /* UDP over IPv4 goes without, as in RFC 2544's test frame (appendix C.2.6.4). */
+    if (!plain)
+        write_transport_checksum(frame, data, transport,
+                                 with_payload ? frame->length : payload + STAMP_BYTES);
+}
+
+static __rte_always_inline void write_cycle(const struct frames *frames, struct frame frame,
+                                            bool with_payload, uint8_t *const buffers[],
+                                            uint16_t *restrict lengths, unsigned count)
+{
+    unsigned size_index = frame.sequence % frames->size_count;
+    frame.flow = frame.sequence % frames->flows;
+    for (unsigned i = 0; i < count; i++, frame.sequence++) {
+        frame.length = frames->sizes[size_index] - FCS_BYTES;
+        lengths[i] = (uint16_t)frame.length;
+        write_frame(frames, &frame, with_payload, buffers[i]);
+        if (++size_index == frames->size_count)
+            size_index = 0;
+        if (++frame.flow == frames->flows)
+            frame.flow = 0;
+    }
+}
+
+static void write_captured(const struct frames *frames, struct frame frame,
+                           uint8_t *const buffers[], uint16_t lengths[], unsigned count)
+{
+    for (unsigned i = 0; i < count; i++, frame.sequence++) {
+        const struct capture_frame *captured =
+            frames_captured(frames, frame.direction, frame.sequence);
+        frame.ipv6 = captured->ipv6;
+        frame.tcp = captured->tcp;
+        frame.flow = captured->flow;
+        frame.length = captured->size - FCS_BYTES;
+        lengths[i] = (uint16_t)frame.length;
+        write_frame(frames, &frame, true, buffers[i]);
+    }
+}
+
+void frames_write(const struct frames *frames, unsigned direction, uint64_t sequence, uint64_t mark,
+                  uint8_t *const buffers[], uint16_t lengths[], unsigned count)
+{
+    struct frame frame = {.direction = direction, .sequence = sequence, .mark = mark};
+    if (frames->capture != NULL) {
+        write_captured(frames, frame, buffers, lengths, count);
+    } else if (!frames->ipv6 && !frames->tcp && !frames_have_payload(frames)) {
+        /* The usual case gets a loop of its own, compiled with these three as constants. */
+        write_cycle(frames, frame, false, buffers, lengths, count);
+    } else {
+        frame.ipv6 = frames->ipv6;
+        frame.tcp = frames->tcp;
+        write_cycle(frames, frame, frames_have_payload(frames), buffers, lengths, count);
+    }
+}

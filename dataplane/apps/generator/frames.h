@@ -1,0 +1,77 @@
+/* Makes test frames. A frame's content follows from its direction and sequence number alone. */
+#ifndef POLLBENCH_GENERATOR_FRAMES_H
+#define POLLBENCH_GENERATOR_FRAMES_H
+
+#include "apps/generator/capture.h"
+#include "apps/generator/headers.h"
+
+#define MAX_DIRECTIONS 2
+#define FRAMES_MAX_SIZES 4096
+/* Holds the longest headers and a stamp. */
+#define FRAMES_TEMPLATE_BYTES 96
+
+enum destinations {
+    DESTINATIONS_FLOWS,
+    DESTINATIONS_NETWORKS,
+    DESTINATIONS_RANDOM,
+};
+
+struct frames {
+    uint16_t sizes[FRAMES_MAX_SIZES]; /* with the FCS */
+    unsigned size_count;
+    bool ipv6;
+    bool tcp;
+    uint32_t flows;
+    enum destinations destinations;
+    bool sealed; /* the frames cannot leave this host, so they may go to any address */
+    unsigned directions;
+    uint64_t seed;
+    double redundancy; /* share of payloads that repeat; negative for payloads of zeroes */
+    bool fixed_addresses;
+    uint8_t addresses[2][16]; /* if fixed: direction 0's source and destination */
+    uint16_t service_port;
+    struct rte_ether_addr own_macs[MAX_DIRECTIONS];
+    struct rte_ether_addr peer_macs[MAX_DIRECTIONS];
+    const struct capture *capture; /* if set, it gives sizes, protocols, flows and payloads */
+
+    uint8_t templates[MAX_DIRECTIONS][2][2][FRAMES_TEMPLATE_BYTES]; /* [direction][ipv6][tcp] */
+};
+
+/* The smallest size that holds the headers and a stamp. */
+static inline unsigned frames_min_size(bool ipv6, bool tcp)
+{
+    unsigned size = headers_bytes(ipv6, tcp) + STAMP_BYTES + FCS_BYTES;
+    return size > RTE_ETHER_MIN_LEN ? size : RTE_ETHER_MIN_LEN;
+}
+
+/* Whether frames_write fills in payloads, and so leaves its buffers dirty past the template. */
+static inline bool frames_have_payload(const struct frames *frames)
+{
+    return frames->capture != NULL || frames->redundancy >= 0;
+}
+
+static inline const struct capture_frame *frames_captured(const struct frames *frames,
+                                                          unsigned direction, uint64_t sequence)
+{
+    uint64_t index = sequence * frames->directions + direction;
+    return &frames->capture->frames[index % frames->capture->count];
+}
+
+/* Without the FCS, as in a buffer. */
+static inline unsigned frames_length(const struct frames *frames, unsigned direction,
+                                     uint64_t sequence)
+{
+    if (frames->capture != NULL)
+        return frames_captured(frames, direction, sequence)->size - FCS_BYTES;
+    return frames->sizes[frames->size_count == 1 ? 0 : sequence % frames->size_count] - FCS_BYTES;
+}
+
+/* Call it once the settings are filled in. */
+void frames_prepare(struct frames *frames);
+
+/* Writes count frames, from that sequence number on, stamped with mark (see stamp_mark). Buffers
+ * must hold at least a template, and be zeroed beforehand unless frames_have_payload. */
+void frames_write(const struct frames *frames, unsigned direction, uint64_t sequence, uint64_t mark,
+                  uint8_t *const buffers[], uint16_t lengths[], unsigned count);
+
+#endif

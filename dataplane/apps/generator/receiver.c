@@ -1,0 +1,176 @@
+#include "apps/generator/receiver.h"
+
+/* More than a turn of the sender makes, so that the way back never fills up on our account. */
+#define BURSTS_PER_TURN 4
+/* A stall this many times shorter than a latency hardly changes it. */
+#define NEGLIGIBLE_STALL_RATIO 8
+
+/* What the frames of one Rx burst have in common. */
+struct poll {
+    unsigned port;
+    uint64_t ticks;
+    uint64_t stall_ticks;
+    uint64_t numbered[MAX_DIRECTIONS];
+    uint64_t stalled_stamp_age;
+    uint64_t stalled_stamp_for_ticks;
+};
+
+void receiver_start(struct receiver *receiver, const struct run_setup *setup,
+                    const struct sender *sender)
+{
+    memset(receiver, 0, offsetof(struct receiver, trackers));
+    receiver->setup = *setup;
+    receiver->sender = sender;
+    for (unsigned direction = 0; direction < MAX_DIRECTIONS; direction++)
+        tracker_reset(&receiver->trackers[direction]);
+    for (unsigned port = 0; port < MAX_PORTS; port++)
+        receiver->ports[port].last_poll_ticks = rte_rdtsc();
+}
+
+static void time_frame(struct receiver *receiver, const struct poll *poll, uint64_t age_ticks)
+{
+    const struct run_setup *setup = &receiver->setup;
+    uint64_t latency_ns = (uint64_t)((double)(int64_t)age_ticks * setup->tick_ns);
+    double sent_ns = run_time_ns(setup, poll->ticks - age_ticks);
+    struct timeline_row *row = &setup->timeline->rows[timeline_row(setup->timeline, sent_ns)];
+    row->received++;
+
+    uint64_t stall_ticks = poll->stall_ticks;
+    if (age_ticks == poll->stalled_stamp_age)
+        stall_ticks = RTE_MAX(stall_ticks, poll->stalled_stamp_for_ticks);
+    if (stall_ticks * NEGLIGIBLE_STALL_RATIO > age_ticks) {
+        pb_histogram_record(&receiver->stalled_latency, latency_ns);
+        return;
+    }
+    pb_histogram_record(&receiver->latency, latency_ns);
+    row->timed++;
+    row->latency_sum_ns += latency_ns;
+    row->latency_max_ns = RTE_MAX(row->latency_max_ns, latency_ns);
+}
+
+static void note_arrival(struct receiver *receiver, uint64_t ticks)
+{
+    if (receiver->last_arrival_ticks != 0)
+        receiver->longest_gap_ticks =
+            RTE_MAX(receiver->longest_gap_ticks, ticks - receiver->last_arrival_ticks);
+    receiver->last_arrival_ticks = ticks;
+}
+
+/* Returns whether it is one of this run's. */
+static bool take_frame(struct receiver *receiver, const struct poll *poll,
+                       const struct rte_mbuf *frame)
+{
+    const struct run_setup *setup = &receiver->setup;
+    bool encrypted = false;
+    const struct stamp *stamp =
+        headers_find_stamp(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, &encrypted);
+    if (stamp == NULL || !stamp_is_of_run(stamp, setup->tag))
+        return false;
+    if (!(stamp_tag(stamp) & TAG_WINDOW)) {
+        receiver->outside_window++;
+        receiver->total_bytes += frame->pkt_len + FCS_BYTES;
+        return true;
+    }
+    unsigned direction = stamp_tag(stamp) & TAG_DIRECTION;
+    uint64_t sequence = stamp_sequence(stamp, poll->numbered[direction]);
+    if (sequence >= poll->numbered[direction])
+        return false;
+
+    enum arrival arrival = tracker_add(&receiver->trackers[direction], sequence);
+    receiver->arrivals[arrival]++;
+    if (arrival == ARRIVAL_DUPLICATE || arrival == ARRIVAL_TOO_LATE)
+        return true;
+    receiver->total_bytes += frame->pkt_len + FCS_BYTES;
+    receiver->wrong_length +=
+        !encrypted && frame->pkt_len != frames_length(&setup->trial->frames, direction, sequence);
+    receiver->wrong_port += poll->port != rig_port_of(setup->rig, !direction);
+    note_arrival(receiver, poll->ticks);
+    time_frame(receiver, poll, stamp_age_ticks(stamp, poll->ticks));
+    return true;
+}
+
+static void take_burst(struct receiver *receiver, struct poll *poll, struct rte_mbuf *frames[],
+                       unsigned count)
+{
+    const struct sender *sender = receiver->sender;
+    for (unsigned direction = 0; direction < MAX_DIRECTIONS; direction++)
+        poll->numbered[direction] =
+            atomic_load_explicit(&sender->numbered[direction], memory_order_acquire);
+    poll->stalled_stamp_age = poll->ticks - atomic_load(&sender->stalled_stamp_ticks);
+    poll->stalled_stamp_for_ticks = atomic_load(&sender->stalled_for_ticks);
+
+    for (unsigned i = 0; i < count; i++)
+        rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
+    for (unsigned i = 0; i < count; i++) {
+        if (take_frame(receiver, poll, frames[i]))
+            continue;
+        receiver->foreign++;
+        rig_answer(receiver->setup.rig, &receiver->setup.trial->frames, poll->port, frames[i]);
+    }
+    rte_pktmbuf_free_bulk(frames, count);
+}
+
+/* Returns whether the gap since the last poll was a stall. */
+static bool note_gap(struct receiver *receiver, struct receiver_port *port, uint64_t ticks)
+{
+    uint64_t gap_ticks = ticks > port->last_poll_ticks ? ticks - port->last_poll_ticks : 0;
+    port->last_poll_ticks = ticks;
+    if (gap_ticks > receiver->longest_stall_ticks && ticks > receiver->setup.window_ticks &&
+        atomic_load_explicit(&receiver->sender->phase, memory_order_relaxed) <= PHASE_WINDOW)
+        receiver->longest_stall_ticks = RTE_MIN(gap_ticks, ticks - receiver->setup.window_ticks);
+    if ((double)(int64_t)gap_ticks * receiver->setup.tick_ns <= STALL_NS)
+        return false;
+    port->stall_ticks += gap_ticks;
+    port->backlog = MAX_RING_SIZE;
+    return true;
+}
+
+/* Returns whether the ring was left empty, as of a moment after any stall. */
+static bool poll_port(struct receiver *receiver, unsigned index)
+{
+    struct receiver_port *port = &receiver->ports[index];
+    struct rte_mbuf *frames[BURST];
+    unsigned count = rte_eth_rx_burst(receiver->setup.rig->ports[index].id, 0, frames, BURST);
+    uint64_t ticks = rte_rdtsc();
+    bool stalled = note_gap(receiver, port, ticks);
+    if (count > 0) {
+        struct poll poll = {.port = index, .ticks = ticks, .stall_ticks = port->stall_ticks};
+        take_burst(receiver, &poll, frames, count);
+    }
+    /* The stall may have come after the ring was read. */
+    bool emptied = count < BURST && !stalled;
+    port->backlog = emptied || port->backlog < count ? 0 : port->backlog - count;
+    if (port->backlog == 0)
+        port->stall_ticks = 0;
+    return emptied;
+}
+
+static bool drain_is_over(struct receiver *receiver, bool emptied)
+{
+    const struct sender *sender = receiver->sender;
+    const struct trial *trial = receiver->setup.trial;
+    /* Pairs with the sender's release, after which its counts no longer change. */
+    if (atomic_load_explicit(&sender->phase, memory_order_acquire) != PHASE_DRAIN)
+        return false;
+    uint64_t in_window = sender->sent[0] + sender->sent[1] - sender->refused;
+    bool all_back =
+        receiver_unique(receiver) == in_window &&
+        receiver->outside_window >= sender->total_sent - sender->total_refused - in_window;
+    double t_ns = run_time_ns(&receiver->setup, receiver->ports[0].last_poll_ticks);
+    if ((!all_back || trial->full_drain) && t_ns < sender->drain_start_ns + (double)trial->drain_ns)
+        return false;
+    /* What already lies in our ring has come back, however late we are in looking. */
+    return emptied || ++receiver->turns_past_drain > MAX_RING_SIZE / BURST;
+}
+
+bool receiver_turn(struct receiver *receiver)
+{
+    bool all_emptied = true;
+    for (unsigned port = 0; port < receiver->setup.rig->wiring.port_count; port++) {
+        bool emptied = false;
+        for (unsigned i = 0; i < BURSTS_PER_TURN && !emptied; i++)
+            emptied = poll_port(receiver, port);
+        all_emptied &= emptied;
+    }
+    return drain_is_over(receiver, all_emptied);
+}

@@ -1,0 +1,124 @@
+#include "apps/generator/results.h"
+
+#include "common/report.h"
+
+#define TIMESTAMP_METHOD "software: the CPU's timestamp counter, on every frame, round trip"
+
+static double seconds(const struct run_setup *setup, uint64_t ticks)
+{
+    return (double)ticks * setup->tick_ns / 1e9;
+}
+
+static void report_sending(json_t *report, const struct sender *sender)
+{
+    const struct trial *trial = sender->setup.trial;
+    pb_report_count(report, "intended", sender->intended);
+    pb_report_count(report, "sent", sender->sent[0] + sender->sent[1]);
+    pb_report_count(report, "refused", sender->refused);
+    pb_report_count(report, "sent_late", sender->sent_late);
+    pb_report_value(report, "window_s", sender->window_ns / 1e9);
+    pb_report_count(report, "total_sent", sender->total_sent);
+    pb_report_count(report, "total_sent_bytes", sender->total_bytes);
+    if (trial->frames.capture != NULL)
+        pb_report_count(report, "pcap_skipped", trial->capture.skipped);
+}
+
+static void report_counts(json_t *report, const struct receiver *receiver, uint64_t rx_dropped)
+{
+    uint64_t sent = receiver->sender->sent[0] + receiver->sender->sent[1];
+    uint64_t received = receiver_unique(receiver);
+    const struct {
+        const char *name;
+        uint64_t count;
+    } counts[] = {
+        {"received", received},
+        {"duplicates", receiver->arrivals[ARRIVAL_DUPLICATE]},
+        {"reordered", receiver->arrivals[ARRIVAL_REORDERED]},
+        {"too_late", receiver->arrivals[ARRIVAL_TOO_LATE]},
+        {"wrong_length", receiver->wrong_length},
+        {"wrong_port", receiver->wrong_port},
+        {"foreign", receiver->foreign},
+        {"rx_dropped", rx_dropped},
+        {"total_received", received + receiver->outside_window},
+        {"total_received_bytes", receiver->total_bytes},
+        {"probes_sent", sent},
+        {"probes_lost", sent - received},
+        {"probes_stalled", receiver->stalled_latency.count},
+    };
+    for (size_t i = 0; i < RTE_DIM(counts); i++) {
+        if (receiver->setup.trial->receive)
+            pb_report_count(report, counts[i].name, counts[i].count);
+        else
+            pb_report_absent(report, counts[i].name, "receiving was turned off");
+    }
+}
+
+static void report_latency(json_t *report, struct receiver *receiver)
+{
+    const char *method = TIMESTAMP_METHOD;
+    /* Then what is left would be no fair sample. */
+    if (receiver->stalled_latency.count > receiver->latency.count) {
+        pb_histogram_merge(&receiver->latency, &receiver->stalled_latency);
+        method = TIMESTAMP_METHOD "; most samples include a stall of the generator";
+    } else if (receiver->stalled_latency.count > 0) {
+        pb_report_histogram(report, "latency_stalled", &receiver->stalled_latency);
+    }
+    pb_report_histogram(report, "latency", &receiver->latency);
+    json_object_set_new(report, "timestamp_method", json_string(method));
+}
+
+static void report_last_loss(json_t *report, const struct receiver *receiver)
+{
+    const struct sender *sender = receiver->sender;
+    double last_ns = -1;
+    for (unsigned direction = 0; direction < MAX_DIRECTIONS; direction++) {
+        uint64_t sent = sender->sent[direction];
+        uint64_t sequence;
+        if (sent > 0 && tracker_last_missing(&receiver->trackers[direction], sent, &sequence))
+            last_ns = fmax(last_ns, send_log_time_ns(&sender->logs[direction], sequence, sent));
+    }
+    if (last_ns >= 0)
+        pb_report_value(report, "last_loss_s", last_ns / 1e9);
+    else
+        pb_report_absent(report, "last_loss_s", "no frame was lost");
+}
+
+static void report_arrivals(json_t *report, const struct receiver *receiver)
+{
+    const struct run_setup *setup = &receiver->setup;
+    if (receiver_unique(receiver) < 2) {
+        pb_report_absent(report, "longest_gap_s", "fewer than two frames came back");
+        pb_report_absent(report, "last_arrival_s", "fewer than two frames came back");
+        return;
+    }
+    pb_report_value(report, "longest_gap_s", seconds(setup, receiver->longest_gap_ticks));
+    pb_report_value(report, "last_arrival_s",
+                    run_time_ns(setup, receiver->last_arrival_ticks) / 1e9);
+}
+
+static void report_series(json_t *report, const struct run_setup *setup)
+{
+    if (setup->trial->series_interval_ns == 0)
+        return;
+    if (setup->trial->count > 0)
+        pb_report_absent(report, "traffic", "a window that ends by count has no series");
+    else
+        json_object_set_new(json_object_get(report, "series"), "traffic",
+                            timeline_to_json(setup->timeline));
+}
+
+json_t *results_report(const struct sender *sender, struct receiver *receiver, uint64_t rx_dropped)
+{
+    json_t *report = pb_report_create();
+    double rx_stall_ns = seconds(&sender->setup, receiver->longest_stall_ticks) * 1e9;
+    pb_report_value(report, "longest_stall_us", fmax(sender->longest_stall_ns, rx_stall_ns) / 1e3);
+    report_sending(report, sender);
+    report_counts(report, receiver, rx_dropped);
+    report_latency(report, receiver);
+    if (sender->setup.trial->receive) {
+        report_last_loss(report, receiver);
+        report_arrivals(report, receiver);
+        report_series(report, &sender->setup);
+    }
+    return report;
+}
