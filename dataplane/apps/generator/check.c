@@ -1,6 +1,6 @@
 #include "apps/generator/check.h"
 
-#include "apps/generator/unmap_guard.h"
+#include "common/unmap_guard.h"
 
 #define POLL_US 100
 /* Probes come less and less often, up to the last of these. */
@@ -27,9 +27,9 @@ static bool wait_for_links(const struct rig *rig, uint64_t deadline_ns)
     }
     /* For its side effect: it touches the memory that the peer has just shared. */
     struct pb_error down_again = {0};
-    unmap_guard_enter();
+    pb_unmap_guard_enter();
     bool up = pb_port_wait_link(&rig->ports[0], 0, &down_again) == 0;
-    unmap_guard_leave();
+    pb_unmap_guard_leave();
     return up;
 }
 
@@ -60,7 +60,7 @@ static bool probe(struct check *check, uint64_t deadline_ns)
     uint64_t gap_ns = FIRST_PROBE_GAP_NS;
     for (uint64_t sequence = 0;; usleep(POLL_US)) {
         uint64_t now_ns = pb_now_ns();
-        unmap_guard_enter();
+        pb_unmap_guard_enter();
         if (now_ns >= next_ns) {
             for (unsigned direction = 0; direction < directions; direction++)
                 rig_send(check->rig, check->frames, direction, sequence,
@@ -72,7 +72,7 @@ static bool probe(struct check *check, uint64_t deadline_ns)
         for (unsigned port = 0; port < check->rig->wiring.port_count; port++)
             listen_on(check, port);
         rig_send_answers(check->rig);
-        unmap_guard_leave();
+        pb_unmap_guard_leave();
         bool all_back = check->directions_back == (1U << directions) - 1;
         if (all_back || now_ns >= deadline_ns)
             return all_back;

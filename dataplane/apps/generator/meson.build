@@ -6,7 +6,7 @@ generator_core = static_library('generator-core',
 )
 
 executable('pollbench-generator',
-  'check.c', 'main.c', 'receiver.c', 'results.c', 'rig.c', 'run.c', 'sender.c', 'unmap_guard.c',
+  'check.c', 'main.c', 'receiver.c', 'results.c', 'rig.c', 'run.c', 'sender.c',
   'write_pcap.c',
   link_with: generator_core,
   dependencies: generator_deps,

@@ -3,9 +3,9 @@
 #include <rte_random.h>
 
 #include "apps/generator/neighbour.h"
-#include "apps/generator/unmap_guard.h"
 #include "common/eal.h"
 #include "common/pool.h"
+#include "common/unmap_guard.h"
 
 /* Two lcores' caches and their bursts. */
 #define SPARE_MBUFS 1024
@@ -118,7 +118,7 @@ uint32_t rig_begin_run(struct rig *rig, const struct frames *frames)
     rte_mempool_obj_iter(rig->tx_pool, clean_buffer, &rig->dirty_bytes);
     rig->dirty_bytes = frames_have_payload(frames) ? rig->wiring.max_size : FRAMES_TEMPLATE_BYTES;
 
-    unmap_guard_enter();
+    pb_unmap_guard_enter();
     for (unsigned port = 0; port < rig->wiring.port_count; port++) {
         struct rte_mbuf *stale[BURST];
         unsigned count = 1;
@@ -129,7 +129,7 @@ uint32_t rig_begin_run(struct rig *rig, const struct frames *frames)
             rte_pktmbuf_free_bulk(stale, count);
         }
     }
-    unmap_guard_leave();
+    pb_unmap_guard_leave();
     return stamp_run_tag(++rig->run_number);
 }
 

@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 
 #include "apps/generator/results.h"
-#include "apps/generator/unmap_guard.h"
 #include "common/control.h"
+#include "common/unmap_guard.h"
 
 static bool is_over(const struct run *run)
 {
@@ -32,7 +32,7 @@ static int send_loop(void *argument)
     bool receive_here = receive && run->lcores[1] == RTE_MAX_LCORE;
     start_halves(run);
     while (!is_over(run)) {
-        unmap_guard_enter();
+        pb_unmap_guard_enter();
         if (sender_turn(&run->sender, atomic_load_explicit(&run->end_tail, memory_order_relaxed))) {
             eventfd_write(run->phase_changed, 1);
             if (!receive && atomic_load(&run->sender.phase) == PHASE_DRAIN)
@@ -41,7 +41,7 @@ static int send_loop(void *argument)
         if (receive_here && receiver_turn(&run->receiver))
             atomic_store(&run->over, true);
     }
-    unmap_guard_leave();
+    pb_unmap_guard_leave();
     return eventfd_write(run->phase_changed, 1);
 }
 
@@ -51,11 +51,11 @@ static int receive_loop(void *argument)
     while (!atomic_load(&run->started))
         sched_yield();
     while (!is_over(run)) {
-        unmap_guard_enter();
+        pb_unmap_guard_enter();
         if (receiver_turn(&run->receiver))
             atomic_store(&run->over, true);
     }
-    unmap_guard_leave();
+    pb_unmap_guard_leave();
     return 0;
 }
 

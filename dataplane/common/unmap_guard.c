@@ -1,4 +1,4 @@
-#include "apps/generator/unmap_guard.h"
+#include "common/unmap_guard.h"
 
 #include <rte_lcore.h>
 #include <stdatomic.h>
@@ -12,7 +12,7 @@ static struct {
     uint64_t turns;
 } lcores[RTE_MAX_LCORE];
 
-void unmap_guard_enter(void)
+void pb_unmap_guard_enter(void)
 {
     unsigned id = rte_lcore_id();
     bool was_outside = atomic_load_explicit(&lcores[id].turn, memory_order_relaxed) == 0;
@@ -22,7 +22,7 @@ void unmap_guard_enter(void)
         atomic_thread_fence(memory_order_seq_cst);
 }
 
-void unmap_guard_leave(void)
+void pb_unmap_guard_leave(void)
 {
     atomic_store_explicit(&lcores[rte_lcore_id()].turn, 0, memory_order_release);
 }
