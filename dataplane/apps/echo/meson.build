@@ -1,0 +1,1 @@
+executable('pollbench-echo', 'main.c', dependencies: common_dep, install: true)
