@@ -42,7 +42,7 @@ class Program:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._unread = b""
         self.process = subprocess.Popen(
-            [path, *eal_arguments, "--", *options],
+            [path, *options] if eal_arguments is None else [path, *eal_arguments, "--", *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
