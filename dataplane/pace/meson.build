@@ -5,9 +5,33 @@ pace_sleep_dep = declare_dependency(
 )
 
 pace_library = static_library('pace-core',
-  'batcher.c', 'calibrate.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c', 'loop.c',
-  'plan.c', 'queue.c', 'waiter.c',
-  'policies/backoff.c', 'policies/busy.c', 'policies/interrupt.c', 'policies/metronome.c',
+  'batcher.c', 'budget.c', 'calibrate.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
+  'loop.c', 'mode_clock.c', 'plan.c', 'queue.c', 'waiter.c',
+  'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/interrupt.c',
+  'policies/metronome.c',
   dependencies: [pace_sleep_dep, dpdk_dep], gnu_symbol_visibility: 'hidden', pic: true,
 )
 pace_dep = declare_dependency(link_with: pace_library, dependencies: [pace_sleep_dep, dpdk_dep])
+
+libpace = shared_library('pace',
+  'preload/poller.c', 'preload/ports.c', 'preload/rounds.c',
+  link_whole: pace_library,
+  dependencies: [pace_sleep_dep, dpdk_dep],
+  gnu_symbol_visibility: 'hidden',
+  soversion: '0',
+  install: true,
+)
+shared_module('pace-preload', 'preload/shim.c',
+  c_args: '-DPACE_SONAME="libpace.so.0"',
+  include_directories: root_include,
+  dependencies: [dpdk_dep.partial_dependency(compile_args: true), cc.find_library('dl')],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+)
+install_headers('pace.h')
+import('pkgconfig').generate(
+  name: 'pace',
+  description: 'A DPDK receive loop that waits for packets by a policy',
+  libraries: ['-L${libdir}', '-lpace'],
+  requires: 'libdpdk',
+)

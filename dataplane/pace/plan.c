@@ -5,10 +5,7 @@
 
 /* The first is the default. */
 static const struct pace_policy *const policies[] = {
-    &pace_busy,
-    &pace_metronome,
-    &pace_interrupt,
-    &pace_backoff,
+    &pace_busy, &pace_metronome, &pace_interrupt, &pace_backoff, &pace_auto,
 };
 
 const struct pace_policy *pace_policy_chosen(struct pb_options *options)

@@ -1,0 +1,278 @@
+/* Spends the least CPU that meets a latency budget, by interrupts, timed sleeps or spinning.
+ *
+ * Sleeps cost the same at every load, so they are the reference: as long as the budget and the ring
+ * allow, or spinning if none is that short. Interrupts take over while they are cheaper and on
+ * time. Their cost under load is hard to predict, so they are tried now and then. */
+#include <math.h>
+
+#include "common/report.h"
+#include "pace/budget.h"
+#include "pace/mode_clock.h"
+
+#define DEFAULT_BUDGET_NS 300000
+/* The rest of the budget is for the work on the packet and for the link. */
+#define WAIT_SHARE 0.92
+#define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
+#define MIN_SLEEP_NS 1000
+#define SLEEP_GAIN (1.0 / 32)
+#define LEARNING_WEIGHT 0.125
+
+#define HYSTERESIS 0.8
+#define POLLS_BEFORE_INTERRUPT 10
+/* After this long without a packet, wait for an interrupt even if the next one will be late. */
+#define SILENCE_NS 100e6
+#define REVIEW_NS 2000000
+#define REVIEW_CYCLES 8
+#define LATEST_REVIEW_NS 16000000
+
+/* What has happened since the last review. */
+struct window {
+    uint64_t start_ns;
+    uint64_t cpu_start_ns;
+    uint64_t packets;
+    uint64_t cycles;
+    uint64_t vacation_ns;
+};
+
+struct automatic {
+    struct pace_budget budget;
+    double ring_ns; /* the longest safe vacation */
+    bool has_interrupts;
+    double wake_ns;
+    uint64_t (*cpu_time_ns)(void);
+
+    double overshoot_ns;
+    double sleep_cost_ns;
+    double wake_cost_ns;
+    double packets_per_ns;
+    double sleep_ns;
+    double last_packet_ns;
+    uint64_t empty_run;
+
+    struct pace_standing sleeps;
+    struct pace_standing interrupts;
+    bool in_debt;
+    struct window window;
+    struct pace_mode_clock clock;
+};
+
+static double longest_vacation_ns(const struct automatic *self)
+{
+    return fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns);
+}
+
+static void set_sleep(struct automatic *self, double sleep_ns)
+{
+    double most_ns =
+        fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns - self->overshoot_ns);
+    self->sleep_ns = fmax(MIN_SLEEP_NS, fmin(sleep_ns, fmin(most_ns, PACE_MAX_SLEEP_NS)));
+}
+
+/* The share of the time between busy periods that sleeping would spend on the CPU. */
+static double sleep_load(const struct automatic *self)
+{
+    return self->sleep_cost_ns / longest_vacation_ns(self);
+}
+
+/* A sleep that seems a little too long for the budget is still worth a try: the estimate may come
+ * from a bad moment. The ring gets no such benefit of the doubt. */
+static enum pace_mode reference_mode(const struct automatic *self, uint64_t now_ns)
+{
+    double shortest_ns = MIN_SLEEP_NS + self->overshoot_ns;
+    bool fits = shortest_ns <= self->ring_ns &&
+                shortest_ns * HYSTERESIS <= pace_budget_vacation_ns(&self->budget);
+    return fits && sleep_load(self) < 1 && now_ns >= self->sleeps.barred_until_ns ? PACE_MODE_SLEEP
+                                                                                  : PACE_MODE_SPIN;
+}
+
+static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
+{
+    enum pace_mode reference = reference_mode(self, now_ns);
+    if (!self->has_interrupts)
+        return reference;
+    if ((double)now_ns - self->last_packet_ns > SILENCE_NS)
+        return PACE_MODE_INTERRUPT;
+
+    double reference_load = reference == PACE_MODE_SLEEP ? sleep_load(self) : 1;
+    bool on_time = self->wake_ns <= self->budget.wait_ns;
+    if (self->clock.mode == PACE_MODE_INTERRUPT) {
+        double load = self->wake_cost_ns * (double)self->window.cycles /
+                      fmax(1, (double)self->window.vacation_ns);
+        if (load <= reference_load && !self->in_debt)
+            return PACE_MODE_INTERRUPT;
+        pace_standing_bar(&self->interrupts, &self->budget, now_ns);
+        return reference;
+    }
+    /* At worst, each packet raises an interrupt. */
+    if (on_time && self->packets_per_ns * self->wake_cost_ns < HYSTERESIS * reference_load)
+        return PACE_MODE_INTERRUPT;
+    /* A CPU that has only just gone idle wakes faster than was measured. */
+    bool dense = self->packets_per_ns * self->budget.wait_ns > 1;
+    if ((on_time || dense) && now_ns >= self->interrupts.barred_until_ns)
+        return PACE_MODE_INTERRUPT;
+    return reference;
+}
+
+static void learn(struct automatic *self, uint64_t now_ns, uint64_t cpu_ns)
+{
+    const struct window *window = &self->window;
+    double elapsed_ns = (double)(now_ns - window->start_ns);
+    self->packets_per_ns += fmin(1, elapsed_ns / LATEST_REVIEW_NS) *
+                            ((double)window->packets / elapsed_ns - self->packets_per_ns);
+
+    double awake_ns = elapsed_ns - (double)window->vacation_ns;
+    double waiting_cpu_ns = (double)(cpu_ns - window->cpu_start_ns) - awake_ns;
+    /* It is negative if another thread took the CPU from this one. */
+    if (window->cycles == 0 || waiting_cpu_ns <= 0 || window->cpu_start_ns == 0)
+        return;
+    double cost_ns = waiting_cpu_ns / (double)window->cycles;
+    if (self->clock.mode == PACE_MODE_SLEEP)
+        self->sleep_cost_ns += LEARNING_WEIGHT * (cost_ns - self->sleep_cost_ns);
+    else if (self->clock.mode == PACE_MODE_INTERRUPT)
+        self->wake_cost_ns +=
+            fmin(1, (double)window->cycles / (4 * REVIEW_CYCLES)) * (cost_ns - self->wake_cost_ns);
+}
+
+static void review(struct automatic *self, uint64_t now_ns)
+{
+    uint64_t cpu_ns = self->cpu_time_ns();
+    learn(self, now_ns, cpu_ns);
+    if (self->in_debt && self->clock.mode == PACE_MODE_SLEEP)
+        pace_standing_bar(&self->sleeps, &self->budget, now_ns);
+    enum pace_mode mode = choose(self, now_ns);
+    if (mode != self->clock.mode) {
+        pace_mode_clock_switch(&self->clock, mode, now_ns);
+        set_sleep(self, longest_vacation_ns(self) - self->overshoot_ns);
+    }
+    self->in_debt = false;
+    self->window = (struct window){.start_ns = now_ns, .cpu_start_ns = cpu_ns};
+}
+
+static bool review_is_due(const struct automatic *self, uint64_t now_ns)
+{
+    const struct window *window = &self->window;
+    if (now_ns <= window->start_ns)
+        return false;
+    bool enough = window->cycles >= REVIEW_CYCLES || self->clock.mode == PACE_MODE_SPIN;
+    return self->in_debt || now_ns - window->start_ns >= (enough ? REVIEW_NS : LATEST_REVIEW_NS);
+}
+
+static void auto_open(void *state, const struct pace_site *site, struct pb_options *options)
+{
+    struct automatic *self = state;
+    uint64_t budget_ns =
+        pb_option_uint(options, "latency-budget-ns", DEFAULT_BUDGET_NS, 1, PACE_MAX_SLEEP_NS);
+    double percentile = pb_option_double(options, "latency-percentile", 50, 50, 99.999);
+    double peak_pps = pb_option_double(options, "peak-pps", site->line_rate_pps, 1, 1e10);
+    self->budget = (struct pace_budget){WAIT_SHARE * (double)budget_ns, 1 - percentile / 100};
+    self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
+    /* A wake-up's tail cannot be seen from here. Take it for exponential: each halving of the
+     * allowance adds a median. */
+    self->wake_ns = (double)site->costs.wake.late_ns * -log2(self->budget.allowance);
+    self->has_interrupts =
+        site->has_interrupts && (double)site->costs.wake.late_ns <= self->ring_ns;
+    self->cpu_time_ns = site->cpu_time_ns;
+
+    self->overshoot_ns = (double)site->costs.sleep.late_ns;
+    self->sleep_cost_ns = (double)site->costs.sleep.cpu_ns;
+    self->wake_cost_ns = (double)site->costs.wake.cpu_ns;
+    self->last_packet_ns = -INFINITY;
+    set_sleep(self, longest_vacation_ns(self) - self->overshoot_ns);
+    self->window.start_ns = site->now_ns;
+    pace_mode_clock_start(&self->clock, choose(self, site->now_ns), site->now_ns);
+}
+
+/* Steers the sleep's length until as many packets are late as may be. That takes in the overshoot
+ * and its tail. */
+static void after_sleep(struct automatic *self, const struct pace_cycle *cycle, double excess_ns)
+{
+    double late_ns = (double)cycle->vacation_ns - (double)cycle->wait.ns;
+    /* Creeping towards the median keeps stalls out of the estimate. */
+    self->overshoot_ns *= late_ns > self->overshoot_ns ? 1.01 : 0.99;
+    double worst_ns = 2 * longest_vacation_ns(self) / self->budget.allowance;
+    set_sleep(self, self->sleep_ns - SLEEP_GAIN * fmin(excess_ns, worst_ns));
+    if (self->sleep_ns <= MIN_SLEEP_NS || excess_ns < 0)
+        self->in_debt = pace_standing_charge(&self->sleeps, excess_ns);
+}
+
+static void auto_cycle(void *state, const struct pace_cycle *cycle)
+{
+    struct automatic *self = state;
+    self->window.cycles++;
+    self->window.vacation_ns += cycle->vacation_ns;
+    double excess_ns = pace_budget_excess_ns(&self->budget, cycle, self->wake_ns);
+    if (cycle->wait.kind == PACE_SLEEP)
+        after_sleep(self, cycle, excess_ns);
+    else
+        self->in_debt = pace_standing_charge(&self->interrupts, excess_ns);
+}
+
+static struct pace_wait auto_next(void *state, const struct pace_round *round)
+{
+    struct automatic *self = state;
+    if (round->packets > 0) {
+        self->window.packets += round->packets;
+        self->last_packet_ns = (double)round->now_ns;
+        self->empty_run = 0;
+    }
+    if (!round->empty)
+        return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+    if (review_is_due(self, round->now_ns))
+        review(self, round->now_ns);
+    if (self->clock.mode == PACE_MODE_SLEEP)
+        return (struct pace_wait){PACE_SLEEP, (uint64_t)self->sleep_ns};
+    if (self->clock.mode == PACE_MODE_INTERRUPT && ++self->empty_run >= POLLS_BEFORE_INTERRUPT)
+        return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
+    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+}
+
+static void auto_sample(const void *state, double values[])
+{
+    const struct automatic *self = state;
+    for (unsigned mode = 0; mode < PACE_MODES; mode++)
+        values[mode] = self->clock.mode == mode;
+    values[PACE_MODES] = self->sleep_ns / PACE_NS_PER_US;
+}
+
+static void auto_mark(void *state, uint64_t now_ns)
+{
+    struct automatic *self = state;
+    pace_mode_clock_zero(&self->clock, now_ns);
+}
+
+static void auto_report(void *const states[], unsigned count, uint64_t now_ns, json_t *report)
+{
+    double spent_ns[PACE_MODES] = {0};
+    bool ring_limits = false;
+    for (unsigned i = 0; i < count; i++) {
+        struct automatic *self = states[i];
+        pace_mode_clock_add_to(&self->clock, now_ns, spent_ns);
+        ring_limits |= self->ring_ns < pace_budget_vacation_ns(&self->budget);
+    }
+    double total_ns =
+        spent_ns[PACE_MODE_INTERRUPT] + spent_ns[PACE_MODE_SLEEP] + spent_ns[PACE_MODE_SPIN];
+    pb_report_value(report, "interrupt_share", spent_ns[PACE_MODE_INTERRUPT] / total_ns);
+    pb_report_value(report, "sleep_share", spent_ns[PACE_MODE_SLEEP] / total_ns);
+    pb_report_value(report, "spin_share", spent_ns[PACE_MODE_SPIN] / total_ns);
+    pb_report_count(report, "ring_limits_sleep", ring_limits);
+    pb_report_count(report, "budget_too_tight",
+                    !ring_limits && spent_ns[PACE_MODE_SPIN] > total_ns / 2);
+}
+
+const struct pace_policy pace_auto = {
+    .name = "auto",
+    .help = "the least CPU that meets a latency budget\n"
+            "    --latency-budget-ns=N   (300 us)\n"
+            "    --latency-percentile=P  of the packets that must keep to it (50)\n"
+            "    --peak-pps=N            the most that may arrive on a queue (line rate)\n",
+    .state_bytes = sizeof(struct automatic),
+    .sleeps = true,
+    .interrupts = PACE_INTERRUPTS_WANTED,
+    .open = auto_open,
+    .cycle = auto_cycle,
+    .next = auto_next,
+    .series_columns = (const char *const[]){"interrupt", "sleep", "spin", "sleep_us", NULL},
+    .sample = auto_sample,
+    .mark = auto_mark,
+    .report = auto_report,
+};

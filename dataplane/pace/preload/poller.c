@@ -1,0 +1,265 @@
+#include "pace/preload/poller.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/report.h"
+#include "pace/preload/rounds.h"
+
+#define VARIABLE_PREFIX "PACE_"
+/* No waiting until a thread has had time to show all its queues. */
+#define SETTLE_NS 1000000
+/* A queue that a thread has left alone for this long is no longer its own. */
+#define SWEEP_NS 100000000
+#define POLLS_PER_SWEEP_CHECK 1024
+/* The program's loop must keep turning, for its timers and its quit flag; and soon after traffic,
+ * for the packets that it may be holding. */
+#define BLOCK_AFTER_TRAFFIC_MS 1
+#define BLOCK_WHEN_IDLE_MS 10
+
+struct poller {
+    pthread_mutex_t lock; /* held while the waiter, and so a queue, is in use */
+    struct pace_waiter *waiter;
+    unsigned generation;
+    uint64_t untold_packets;
+    unsigned untold_polls;
+    bool had_traffic; /* since the last wait */
+    unsigned polls;
+    uint64_t settled_ns;
+    uint64_t sweep_ns;
+    struct pace_rounds rounds;
+    struct pace_queue queues[PACE_MAX_POLLED_QUEUES];
+};
+
+static struct {
+    struct pace_plan plan;
+    atomic_uint generation;
+    pthread_mutex_t lock; /* guards the rest, and the making and freeing of waiters */
+    struct pb_options *options;
+    const char *report_path;
+    struct poller *pollers[PACE_MAX_THREADS];
+    unsigned poller_count;
+} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local struct poller *this_poller;
+static _Thread_local bool left_alone;
+
+static _Noreturn void fail(const struct pb_error *error)
+{
+    fprintf(stderr, "pace: %s; %s\n", error->cause, error->fix);
+    if (strstr(error->cause, "--") != NULL)
+        fputs("pace: an option --foo-bar comes from the variable " VARIABLE_PREFIX "FOO_BAR\n",
+              stderr);
+    _exit((int)error->kind);
+}
+
+static struct pb_options *options_from_environment(struct pb_error *error)
+{
+    struct pb_options *options = pb_options_from_string("--policy=auto", error);
+    for (char **entry = environ; options != NULL && *entry != NULL; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals == NULL || strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        char key[PB_NAME_BYTES] = {0};
+        const char *name = *entry + strlen(VARIABLE_PREFIX);
+        for (size_t i = 0; name + i < equals && i + 1 < sizeof(key); i++)
+            key[i] = (char)(name[i] == '_' ? '-' : tolower((unsigned char)name[i]));
+        pb_option_set(options, key, equals + 1);
+    }
+    return options;
+}
+
+static struct pace_waiter *make_waiter(const struct pace_queue *queues, unsigned count)
+{
+    struct pb_error error = {0};
+    struct pace_waiter_config config = {&shared.plan, queues, count, 1, -1};
+    struct pace_waiter *waiter = pace_waiter_create(&config, shared.options, &error);
+    if (waiter == NULL || pb_options_finish(shared.options, &error) < 0)
+        fail(&error);
+    pace_waiter_mark(waiter);
+    return waiter;
+}
+
+void pace_pollers_check(const struct pace_queue *queues, unsigned count)
+{
+    pthread_mutex_lock(&shared.lock);
+    pace_waiter_free(make_waiter(queues, count));
+    pthread_mutex_unlock(&shared.lock);
+}
+
+static void tell_user(json_t *report, unsigned threads)
+{
+    const json_t *values = json_object_get(report, "values");
+    if (json_integer_value(json_object_get(values, "budget_too_tight")) != 0)
+        fputs("pace: no wait on this host was short enough for the budget, so it spun\n", stderr);
+    if (json_integer_value(json_object_get(values, "ring_limits_sleep")) != 0)
+        fputs("pace: the Rx rings, not the budget, limited the sleeps; for more savings deepen "
+              "them, or state the highest rate that may arrive (PACE_PEAK_PPS, --peak-rate)\n",
+              stderr);
+    if (threads == 0)
+        fputs("pace: no thread was paced: none found its Rx queues empty, on ports that this "
+              "process started\n",
+              stderr);
+    if (shared.report_path != NULL && json_dump_file(report, shared.report_path, 0) != 0)
+        fprintf(stderr, "pace: cannot write %s: %s\n", shared.report_path, strerror(errno));
+}
+
+/* The program's threads may still be running, so nothing is freed. */
+static void finish(void)
+{
+    struct pace_waiter *waiters[PACE_MAX_THREADS];
+    unsigned count = 0;
+    json_t *report = pb_report_create();
+    pthread_mutex_lock(&shared.lock);
+    for (unsigned i = 0; i < shared.poller_count; i++) {
+        if (shared.pollers[i]->waiter != NULL)
+            waiters[count++] = shared.pollers[i]->waiter;
+    }
+    pb_report_count(report, "paced_threads", count);
+    pace_waiters_report(waiters, count, report);
+    for (unsigned i = 0; i < count && shared.plan.policy->close != NULL; i++)
+        shared.plan.policy->close(waiters[i]->state);
+    pthread_mutex_unlock(&shared.lock);
+    tell_user(report, count);
+    json_decref(report);
+}
+
+void pace_pollers_start(void)
+{
+    struct pb_error error = {0};
+    shared.options = options_from_environment(&error);
+    if (shared.options == NULL || pace_plan_open(&shared.plan, shared.options, &error) < 0)
+        fail(&error);
+    shared.report_path = pb_option_string(shared.options, "report", NULL);
+    pace_pollers_check(NULL, 0);
+    atexit(finish);
+}
+
+const struct pace_policy *pace_pollers_policy(void)
+{
+    return shared.plan.policy;
+}
+
+void pace_pollers_forget_queues(void)
+{
+    atomic_fetch_add(&shared.generation, 1);
+    pthread_mutex_lock(&shared.lock);
+    unsigned count = shared.poller_count;
+    pthread_mutex_unlock(&shared.lock);
+    for (unsigned i = 0; i < count; i++) {
+        pthread_mutex_lock(&shared.pollers[i]->lock);
+        pthread_mutex_unlock(&shared.pollers[i]->lock);
+    }
+}
+
+static struct poller *enrol(void)
+{
+    struct pb_error error = {0};
+    struct poller *poller = NULL;
+    pthread_mutex_lock(&shared.lock);
+    if (shared.poller_count < PACE_MAX_THREADS)
+        poller = pace_allocate(1, sizeof(*poller), &error);
+    if (poller != NULL) {
+        pthread_mutex_init(&poller->lock, NULL);
+        poller->generation = shared.generation;
+        shared.pollers[shared.poller_count++] = poller;
+        pace_plan_enter(&shared.plan);
+    } else {
+        fprintf(stderr, "pace: one more thread polls than can be paced, and will spin\n");
+        left_alone = true;
+    }
+    pthread_mutex_unlock(&shared.lock);
+    return poller;
+}
+
+static void unsettle(struct poller *poller)
+{
+    pthread_mutex_lock(&shared.lock);
+    pace_waiter_free(poller->waiter);
+    poller->waiter = NULL;
+    pthread_mutex_unlock(&shared.lock);
+    poller->rounds.changed = false;
+    poller->settled_ns = pace_now_ns(&shared.plan) + SETTLE_NS;
+}
+
+static void settle(struct poller *poller)
+{
+    for (unsigned i = 0; i < poller->rounds.count; i++)
+        poller->queues[i] = *poller->rounds.polled[i].queue;
+    pthread_mutex_lock(&shared.lock);
+    poller->waiter = make_waiter(poller->queues, poller->rounds.count);
+    pthread_mutex_unlock(&shared.lock);
+}
+
+static void follow_policy(struct poller *poller, const struct pace_round *round)
+{
+    struct pace_wait wait = pace_waiter_tell(poller->waiter, round);
+    poller->had_traffic |= round->packets > 0;
+    if (!pace_leaves_cpu(wait))
+        return;
+    pace_waiter_leave(poller->waiter, wait);
+    if (wait.kind == PACE_SLEEP)
+        pace_sleep(&shared.plan.sleeper, wait.ns);
+    else
+        pace_waiter_block(poller->waiter,
+                          poller->had_traffic ? BLOCK_AFTER_TRAFFIC_MS : BLOCK_WHEN_IDLE_MS);
+    pace_waiter_return(poller->waiter);
+    poller->had_traffic = false;
+}
+
+static void end_round(struct poller *poller, bool empty)
+{
+    struct pace_round round = {pace_now_ns(&shared.plan), poller->untold_packets, empty};
+    poller->untold_packets = 0;
+    poller->untold_polls = 0;
+    pthread_mutex_lock(&poller->lock);
+    if (poller->generation == shared.generation) {
+        if (poller->waiter != NULL)
+            follow_policy(poller, &round);
+        else if (empty && round.now_ns >= poller->settled_ns)
+            settle(poller);
+    }
+    pthread_mutex_unlock(&poller->lock);
+}
+
+static void drop_stale_queues(struct poller *poller)
+{
+    unsigned generation = atomic_load_explicit(&shared.generation, memory_order_relaxed);
+    if (poller->generation != generation) {
+        poller->generation = generation;
+        memset(&poller->rounds, 0, sizeof(poller->rounds));
+    }
+    if (++poller->polls % POLLS_PER_SWEEP_CHECK != 0)
+        return;
+    uint64_t now_ns = pace_now_ns(&shared.plan);
+    if (now_ns >= poller->sweep_ns) {
+        pace_rounds_sweep(&poller->rounds);
+        poller->sweep_ns = now_ns + SWEEP_NS;
+    }
+}
+
+uint16_t pace_poller_after_poll(uint16_t port, uint16_t queue_id, struct rte_mbuf *packets[],
+                                uint16_t count, uint16_t asked, void *queue)
+{
+    (void)port;
+    (void)queue_id;
+    (void)packets;
+    if (this_poller == NULL && !left_alone)
+        this_poller = enrol();
+    struct poller *poller = this_poller;
+    if (poller == NULL || asked == 0)
+        return count;
+
+    drop_stale_queues(poller);
+    bool all_empty = pace_rounds_note(&poller->rounds, queue, count == 0);
+    if (poller->rounds.changed)
+        unsettle(poller);
+    poller->untold_packets += count;
+    if (all_empty || (count > 0 && (count < asked || ++poller->untold_polls == PACE_UNTOLD_ROUNDS)))
+        end_round(poller, all_empty);
+    return count;
+}
