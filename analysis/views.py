@@ -14,6 +14,11 @@ class Curve:
     label: str
     x: list[float]
     y: list[float]
+    # Decides how it is drawn and what the legend calls it.
+    source: Literal["model", "limit", "published"] = "model"
+    # The column whose panel it is drawn in, in that column's unit; None is the first panel.
+    # Over a histogram, x is in microseconds and y is a share, or a share per microsecond.
+    column: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

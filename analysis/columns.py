@@ -1,0 +1,153 @@
+"""What a column's name says about it, and how its numbers are written for people."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pollbench.analysis.stats import Estimate
+from pollbench.analysis.views import Value
+
+# The end of a name, its unit, and the factor from the stored number to that unit.
+_SUFFIXES = (
+    ("_per_s", "1/s", 1),
+    ("_pps", "pps", 1),
+    ("_bps", "bit/s", 1),
+    ("_ns", "ns", 1),
+    ("_us", "µs", 1),
+    ("_ms", "ms", 1),
+    ("_s", "s", 1),
+    ("_watts", "W", 1),
+    ("_joules", "J", 1),
+    ("_cores", "cores", 1),
+    ("_bytes", "bytes", 1),
+    ("_frames", "frames", 1),
+    ("_mhz", "MHz", 1),
+    ("_khz", "kHz", 1),
+    ("_percent", "%", 1),
+    ("loss_ratio", "%", 100),
+    ("_share", "%", 100),
+)
+_QUANTITIES = {
+    "t_s": "Time",
+    "size": "Frame size",
+    "rate": "Offered rate",
+    "rate_pps": "Offered rate",
+    "offered_pps": "Measured offered rate",
+    "rx_pps": "Forwarded rate",
+    "loss_ratio": "Loss",
+    "latency_p50_us": "Median latency",
+    "latency_p999_us": "Latency p99.9",
+    "joules_per_mpacket": "Energy",
+    "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
+}
+_UNITS = {"size": "bytes", "joules_per_mpacket": "J/Mpacket"}
+_WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
+_WORDS["gen"] = "generator"
+_NEVER_NEGATIVE = re.compile(r"loss_ratio|cpu_cores|latency_p\d+_us|(package|system)_watts|rx_pps")
+_SETTING = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|%|[kMG]?[pb]ps)")
+_SETTING_UNITS = {
+    "%": ("%", 1.0),
+    **{name: ("µs", 1000.0**power) for power, name in enumerate(("ns", "us", "ms", "s"), -1)},
+    **{
+        prefix + name: (unit, 1000.0**power)
+        for power, prefix in enumerate(("", "k", "M", "G"))
+        for name, unit in (("pps", "pps"), ("bps", "bit/s"))
+    },
+}
+ABSENT = "\N{EN DASH}"
+
+
+def number(value: Value) -> float | None:
+    """A cell as a measurement: None for text, truth values, NaN and what is absent."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if math.isfinite(value) else None
+
+
+def quantity(value: Value) -> tuple[float, str] | None:
+    """A number, or a stored setting such as "200us", as an amount and its unit ("" if none)."""
+    if not isinstance(value, str):
+        amount = number(value)
+        return None if amount is None else (amount, "")
+    if match := _SETTING.fullmatch(value):
+        unit, factor = _SETTING_UNITS[match[2]]
+        return float(match[1]) * factor, unit
+    return (float(value), "") if re.fullmatch(r"\d{1,18}", value, re.A) else None
+
+
+def digits(value: float, significant: int = 3) -> str:
+    """A number rounded for reading; an exponent only where zeros would be hard to count."""
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{significant}g}"
+    places = max(0, significant - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{places}f}" if abs(value) >= 1e4 else f"{value:.{places}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def outward(low: float, high: float) -> str:
+    """An interval as "79 to 81", rounded so that it never looks narrower than it is."""
+    step = 10.0 ** (math.floor(math.log10(max(abs(low), abs(high)) or 1)) - 1)
+    ends = math.floor(round(low / step, 9)) * step, math.ceil(round(high / step, 9)) * step
+    return " to ".join(map(digits, ends))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A stored number times `factor` is in `unit`."""
+
+    quantity: str
+    unit: str = ""
+    factor: float = 1
+
+    @property
+    def heading(self) -> str:
+        return f"{self.quantity} ({self.unit})" if self.unit else self.quantity
+
+    def fitted(self, values: Iterable[float]) -> "Column":
+        """The same column with the SI prefix that suits these values, if it is a rate."""
+        if self.unit in ("pps", "bit/s"):
+            largest = max(map(abs, values), default=0)
+            for prefix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+                if largest >= size * 0.9995:
+                    return Column(self.quantity, prefix + self.unit, self.factor / size)
+        return self
+
+    def text(self, value: float, signed: bool = False) -> str:
+        """One value with its unit, as in "1.5 Mpps"."""
+        shown = self.fitted([value])
+        sign = "+" if signed and value > 0 else ""
+        return f"{sign}{digits(value * shown.factor)} {shown.unit}".rstrip()
+
+    def cell(self, estimate: Estimate | None) -> str:
+        """A mean and its interval's half-width, without the unit."""
+        if estimate is None:
+            return ABSENT
+        mean = estimate.mean * self.factor
+        if estimate.high is None or estimate.high == estimate.mean:
+            return digits(mean) + ("" if estimate.high is None else " ±0")
+        half = estimate.high * self.factor - mean
+        places = max(0, 2 - math.floor(math.log10(max(abs(mean), half))))
+        # Rounding up keeps a narrow interval from reading as none at all.
+        half = math.ceil(round(half * 10**places, 9) or 1) / 10**places
+        return f"{mean:.{places}f} ±{half:.{places}f}"
+
+
+@lru_cache(maxsize=4096)
+def describe(name: str) -> Column:
+    stem, unit, factor = name, _UNITS.get(name, ""), 1
+    for suffix, suffix_unit, suffix_factor in _SUFFIXES:
+        if f"_{name}".endswith(suffix):
+            stem, unit, factor = name.removesuffix(suffix), suffix_unit, suffix_factor
+            if unit == "W" or suffix in ("_share", "loss_ratio"):
+                stem = name.replace("watts", "power").replace("loss_ratio", "loss")
+            break
+    words = " ".join(_WORDS.get(word, word) for word in stem.split("_"))
+    return Column(_QUANTITIES.get(name, words[:1].upper() + words[1:]), unit, factor)
+
+
+def never_negative(name: str) -> bool:
+    return _NEVER_NEGATIVE.fullmatch(name) is not None

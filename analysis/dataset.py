@@ -1,0 +1,80 @@
+"""The data that views are drawn from: one result, or several side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from pollbench.analysis.points import Point, parameter_keys, table_points
+from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.result import Result
+from pollbench.analysis.summary import sweep_findings
+from pollbench.analysis.views import Row
+
+EMULATED = "Measured in emulated guests: timings are unfit for comparison."
+
+
+def caveats(*results: Result) -> list[str]:
+    """What must stand beside every figure taken from these results."""
+    found = [caveat for result in results for caveat in result.manifest.caveats]
+    in_guests = any(result.manifest.lab_kind == "guests" for result in results)
+    if in_guests and not any("unfit for comparison" in caveat for caveat in found):
+        found.insert(0, EMULATED)
+    return list(dict.fromkeys(found))
+
+
+def findings_of(result: Result) -> Findings:
+    """The stored findings; for a run that was cut short before it had any, those of a sweep."""
+    stored = result.findings
+    if stored.complete or stored.views or stored.results or stored.claims:
+        return stored
+    return replace(sweep_findings(result), complete=False)
+
+
+def run_names(results: Sequence[Result]) -> list[str]:
+    """The shortest ends of the folders' paths that differ."""
+    paths = [result.folder.resolve().parts for result in results]
+    for length in range(1, max(map(len, paths))):
+        names = ["/".join(parts[-length:]) for parts in paths]
+        if len(set(names)) == len(names):
+            return names
+    return [f"{parts[-1]} ({number})" for number, parts in enumerate(paths, start=1)]
+
+
+class Dataset:
+    """With several results, each row has the further parameter `run`."""
+
+    def __init__(self, results: Sequence[Result], names: Sequence[str] = ()) -> None:
+        self.runs = dict(zip(names or run_names(results), results, strict=True))
+        self.caveats = caveats(*results)
+        keys = [key for result in results for key in parameter_keys(result)]
+        self.parameters = list(dict.fromkeys(["run", *keys] if len(results) > 1 else keys))
+
+    def _tag(self, name: str) -> Row:
+        return {"run": name} if len(self.runs) > 1 else {}
+
+    @cached_property
+    def trials(self) -> list[Row]:
+        return [t.row() | self._tag(name) for name, run in self.runs.items() for t in run.records]
+
+    @cached_property
+    def results(self) -> list[Row]:
+        return [
+            row | self._tag(name) for name, run in self.runs.items() for row in run.findings.results
+        ]
+
+    def rows(self, table: str) -> list[Row]:
+        return self.trials if table == "trials" else self.results
+
+    def keys(self, table: str) -> list[str]:
+        """The columns that identify a point. A setting's name may also be that of a reading."""
+        if table != "trials":
+            return self.parameters
+        asked = {"run"}.union(*(run.parameters for run in self.runs.values()))
+        return [key for key in self.parameters if key in asked]
+
+    def points(self, table: str) -> list[Point]:
+        return table_points(self.rows(table), self.keys(table))
+
+    def details(self, trial: Row) -> Readings:
+        name = str(trial["run"]) if len(self.runs) > 1 else next(iter(self.runs))
+        return self.runs[name].details(int(str(trial["trial"])))

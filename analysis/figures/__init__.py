@@ -1,0 +1,44 @@
+"""Draws the figures that views describe, and saves each as PDF, PNG and CSV."""
+
+import warnings
+from pathlib import Path
+
+import matplotlib.style
+
+from pollbench.analysis.dataset import Dataset
+from pollbench.analysis.figures.canvas import Canvas
+from pollbench.analysis.figures.details import draw_histogram, draw_series
+from pollbench.analysis.figures.means import draw_means
+from pollbench.analysis.figures.style import PNG_DPI, RC
+from pollbench.analysis.tables import save_csv
+from pollbench.analysis.views import HistogramPlot, Plot, SeriesPlot
+
+FigureView = Plot | HistogramPlot | SeriesPlot
+
+
+def draw(view: FigureView, data: Dataset) -> Canvas | None:
+    """The finished figure, or None if no valid trial has what the view asks for."""
+    if isinstance(view, Plot):
+        canvas = draw_means(view, data)
+    elif isinstance(view, HistogramPlot):
+        canvas = draw_histogram(view, data)
+    else:
+        canvas = draw_series(view, data)
+    if canvas:
+        canvas.finish(data.caveats)
+    return canvas
+
+
+def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:
+    """Write `stem`.pdf, .png and .csv. False if there is nothing to draw."""
+    # Starting from the defaults keeps a user's matplotlibrc out of the one style.
+    with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
+        # A label in a script that the font lacks is drawn as boxes; the CSV has it intact.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = draw(view, data)
+        if canvas is None:
+            return False
+        canvas.figure.savefig(f"{stem}.png", dpi=PNG_DPI)
+        canvas.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+    save_csv(Path(f"{stem}.csv"), canvas.data, data.caveats)
+    return True

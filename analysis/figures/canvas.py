@@ -1,0 +1,107 @@
+"""What all figures share: stacked panels, axes, reference curves, the legend and the footnote."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from pollbench.analysis.columns import digits
+from pollbench.analysis.figures.style import WIDTH_INCHES
+from pollbench.analysis.tables import printable
+from pollbench.analysis.views import Curve, Row
+
+_LEGEND_ROW_INCHES = 0.15
+_FOOT_LINE_INCHES = 0.105
+_REFERENCE_DOTS = ((1, 1.5), (1, 3), (1, 1, 1, 3), (0.6, 0.8))
+_REFERENCE_WORDS = {
+    "model": ("model", "theoretical"),
+    "limit": ("limit", "theoretical", "line rate", "budget"),
+    "published": ("published", "paper"),
+}
+
+
+def wrapped(text: str, width: int, most_lines: int = 3) -> str:
+    return textwrap.fill(printable(text), width, max_lines=most_lines, placeholder="…")
+
+
+def sample_sizes(counts: Iterable[int]) -> str:
+    found = sorted(set(counts))
+    return f"n = {found[0]}" + (f" to {found[-1]}" if len(found) > 1 else "")
+
+
+def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log: bool) -> None:
+    """Plain numbers on the ticks. A logarithmic axis that has to show zero is linear near it."""
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    scale = axes.set_xscale if which == "x" else axes.set_yscale
+    positive = [value for value in values if value > 0]
+    if log and positive and len(positive) < len(values):
+        threshold = 10.0 ** int(f"{min(positive):e}".partition("e")[2])
+        scale("symlog", linthresh=threshold, linscale=0.5)
+    elif log and positive:
+        scale("log")
+        if max(positive) < 50 * min(positive):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: digits(round(value, 12), 6)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+class Canvas:
+    """A figure being drawn, with the numbers in it (`data`) and how to read them (`notes`)."""
+
+    def __init__(self, panels: int, panel_inches: float | None = None) -> None:
+        self.figure = Figure()
+        FigureCanvasAgg(self.figure)
+        grid = self.figure.subplots(panels, 1, squeeze=False, sharex=panel_inches is None)
+        self.panels: list[Axes] = list(grid[:, 0])
+        self._panels_inches = panels * (panel_inches or (1.75 if panels == 1 else 1.25)) + 0.4
+        self.legend: dict[str, Artist] = {}
+        self.notes: list[str] = []
+        self.data: list[Row] = []
+        self._references = 0
+
+    def reference(self, axes: Axes, curve: Curve, x: Sequence[float], y: Sequence[float]) -> None:
+        """Draw what was not measured here: black, dotted or starred, and named for what it is."""
+        dots = _REFERENCE_DOTS[self._references % len(_REFERENCE_DOTS)]
+        look: dict[str, Any] = {"linestyle": (0, dots), "linewidth": 1}
+        if curve.source == "published" or len(x) == 1:
+            marker = ("*", "x", "+", "1")[self._references % 4]
+            look = {"linestyle": "none", "marker": marker, "markersize": 7, "fillstyle": "none"}
+        self._references += 1
+        named = any(word in curve.label.lower() for word in _REFERENCE_WORDS[curve.source])
+        label = curve.label if named else f"{curve.label} ({curve.source})"
+        (self.legend[label],) = axes.plot(
+            x, y, color="black", markeredgewidth=0.7, zorder=4, **look
+        )
+        self.data += [
+            {"line": label, "source": curve.source, "x": at, "y": value}
+            for at, value in zip(curve.x, curve.y, strict=False)
+        ]
+
+    def _add_legend(self) -> float:
+        labels = [wrapped(label, 52) for label in self.legend]
+        if not any(labels):
+            return 0
+        columns = max(1, min(len(labels), 62 // (max(map(len, labels)) + 9)))
+        self.figure.legend(
+            self.legend.values(), labels, loc="upper center", ncols=columns, borderaxespad=0.1
+        )
+        lines = sum(label.count("\n") + 1 for label in labels)
+        return -(-lines // columns) * _LEGEND_ROW_INCHES + 0.06
+
+    def finish(self, caveats: Sequence[str]) -> None:
+        """Add the legend and the footnote, and lay the figure out once for all formats."""
+        top = self._add_legend()
+        foot = [wrapped(text, 76, 8) for text in (" ".join(self.notes), *caveats) if text]
+        bottom = sum(text.count("\n") + 1 for text in foot) * _FOOT_LINE_INCHES + 0.04
+        height = top + self._panels_inches + bottom
+        self.figure.set_size_inches(WIDTH_INCHES, height)
+        self.figure.text(0.015, 0.03 / height, "\n".join(foot), size=6, color="#333", va="bottom")
+        area = (0, bottom / height, 1, self._panels_inches / height)
+        ConstrainedLayoutEngine(rect=area).execute(self.figure)
+        self.figure.align_ylabels()

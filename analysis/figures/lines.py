@@ -1,0 +1,60 @@
+"""Sorts a view's rows into the lines that its figure shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pollbench.analysis.dataset import Dataset
+from pollbench.analysis.figures.canvas import Canvas
+from pollbench.analysis.figures.style import Look, looks
+from pollbench.analysis.points import Point, distinguishing, in_order
+from pollbench.analysis.views import Row, Value
+
+# More cannot be told apart.
+MOST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    look: Look
+    points: list[Point]
+
+
+def chosen_rows(data: Dataset, table: str, where: Row) -> list[Row]:
+    return [
+        row
+        for row in data.rows(table)
+        if row.get("valid") is not False and all(row.get(k) == v for k, v in where.items())
+    ]
+
+
+def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str]) -> list[Line]:
+    """A line per combination of `by`, and of any key that `by` and `along` leave ambiguous."""
+    keys = [*(by or ()), *distinguishing(points, given=[*(by or ()), *along])]
+    grouped: dict[tuple[Value, ...], list[Point]] = {}
+    # Runs stay in the order in which they were named.
+    for point in in_order(points, [key for key in keys if key != "run"]):
+        grouped.setdefault(tuple(map(point.parameters.get, keys)), []).append(point)
+    members = list(grouped.values())
+    return [
+        Line(line[0].label(keys) or ("default" if len(members) > 1 else ""), look, line)
+        for line, look in zip(members, looks([_shared(line) for line in members]), strict=True)
+    ]
+
+
+def _shared(points: Sequence[Point]) -> Row:
+    return {
+        key: value
+        for key in ("policy", "dut")
+        if all(p.parameters.get(key) == (value := points[0].parameters.get(key)) for p in points)
+    }
+
+
+def drawable(lines: list[Line], canvas: Canvas, most: int = MOST_LINES) -> list[Line]:
+    """All the lines, or an even spread of them with a note that says so."""
+    if len(lines) <= most:
+        return lines
+    canvas.notes.append(f"Only {most} of {len(lines)} lines are drawn.")
+    kept = [lines[i * (len(lines) - 1) // (most - 1)] for i in range(most)]
+    new_looks = looks([_shared(line.points) for line in kept])
+    return [Line(line.label, look, line.points) for line, look in zip(kept, new_looks, strict=True)]

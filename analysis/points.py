@@ -1,0 +1,150 @@
+"""Groups a table's rows into points: the repeats of one combination of parameters."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from pollbench.analysis.columns import never_negative, number, quantity
+from pollbench.analysis.result import Result
+from pollbench.analysis.stats import Estimate, mean_interval
+from pollbench.analysis.views import Row, Value
+
+# These say how often a point was measured, not what was measured.
+_BOOKKEEPING = ("repeats", "seed", "retries")
+# Where keys change together, the one that comes first here names the point.
+_LEADING = ("run", "policy", "dut", "build", "rate", "size")
+# Their values need no key to be understood.
+_SELF_EVIDENT = ("run", "policy", "dut", "rate", "nf", "link", "rx_path", "sleep", "goal")
+
+
+@dataclass(frozen=True)
+class Point:
+    """`rows` holds the valid repeats only; `invalid` holds the others."""
+
+    parameters: Row
+    rows: list[Row] = field(default_factory=list)
+    invalid: list[Row] = field(default_factory=list)
+
+    def samples(self, column: str) -> list[float]:
+        return [value for row in self.rows if (value := number(row.get(column))) is not None]
+
+    def estimate(self, column: str) -> Estimate | None:
+        """The mean with its interval, or None if no valid repeat has the column."""
+        estimate = mean_interval(self.samples(column))
+        if estimate and len(self.rows) == 1:
+            # A row that is a summary already brings its own interval.
+            row = self.rows[0]
+            low, high = (number(row.get(f"{column}_ci_{end}")) for end in ("low", "high"))
+            return Estimate(estimate.mean, low, high, int(number(row.get("n")) or 1))
+        if estimate and estimate.low is not None and estimate.low < 0 and never_negative(column):
+            return replace(estimate, low=0.0)
+        return estimate
+
+    def pairs(self, other: "Point", column: str) -> list[tuple[float, float]]:
+        """(this point's value, the other's) for each repeat in which both have one."""
+        mine, theirs = self._by_repeat(column), other._by_repeat(column)
+        return [(value, theirs[repeat]) for repeat, value in mine.items() if repeat in theirs]
+
+    def _by_repeat(self, column: str) -> dict[Value, float]:
+        found: dict[Value, list[float]] = {}
+        for row in self.rows:
+            if (value := number(row.get(column))) is not None:
+                found.setdefault(row.get("repeat"), []).append(value)
+        return {repeat: fmean(values) for repeat, values in found.items()}
+
+    def limit(self, column: str) -> str | None:
+        """What held a rate down, if that was not the DUT: the figure is then "at least"."""
+        if column == "rx_pps" or column.startswith(("throughput", "burst", "back_to_back")):
+            for row in self.rows:
+                if row.get("at_least") or row.get("limited_by") == "generator":
+                    return str(row.get("limited_by") or "test's ceiling")
+        return None
+
+    def label(self, keys: Iterable[str]) -> str:
+        return label({key: self.parameters.get(key) for key in keys})
+
+
+def label(parameters: Row) -> str:
+    """A short name such as "metronome, 1Mpps, vacation=50us". Null keys are left out."""
+    return ", ".join(
+        str(value) if key in _SELF_EVIDENT and value not in ("0", "max") else f"{key}={value}"
+        for key, value in parameters.items()
+        if value is not None
+    )
+
+
+def order(value: Value) -> tuple[int, str, float]:
+    """A sort key: null, then amounts by unit and size, then names, with busy polling first."""
+    if amount := quantity(value):
+        return (1, amount[1] if amount[0] else "", amount[0])
+    return (0, "", 0) if value in (None, "busy") else (2, str(value), 0)
+
+
+def group(rows: Iterable[Row], keys: Iterable[str]) -> list[Point]:
+    """A point per combination of `keys`, in order of appearance. Null is a value like any other."""
+    names = [key for key in keys if key not in _BOOKKEEPING]
+    found: dict[tuple[Value, ...], Point] = {}
+    for row in rows:
+        values = tuple(map(row.get, names))
+        if (point := found.get(values)) is None:
+            point = found[values] = Point(dict(zip(names, values, strict=True)))
+        (point.invalid if row.get("valid") is False else point.rows).append(row)
+    return list(found.values())
+
+
+def distinguishing(points: Sequence[Point], given: Iterable[str] = ()) -> list[str]:
+    """The keys that it takes to tell the points apart, beyond those `given`.
+
+    A key that only follows another, as `vacation` is null under busy and set under metronome,
+    is not one of them.
+    """
+    names = dict.fromkeys(key for point in points for key in point.parameters)
+    values = {key: [point.parameters.get(key) for point in points] for key in names}
+    known = [key for key in given if key in values]
+    candidates = sorted(
+        (key for key in values if key not in known and len(set(values[key])) > 1),
+        key=lambda key: (
+            key != "policy" and len(set(values[key]) - {None}) < 2,
+            _LEADING.index(key) if key in _LEADING else len(_LEADING),
+        ),
+    )
+    if len(set(values.get("dut", ()))) > 1 and "dut" in candidates:
+        candidates.insert("run" in candidates, candidates.pop(candidates.index("dut")))
+
+    def count(keys: list[str]) -> int:
+        return len(set(zip(*(values[key] for key in keys), strict=True))) or 1
+
+    chosen: list[str] = []
+    for key in candidates:
+        if count([*known, *chosen, key]) > count([*known, *chosen]):
+            chosen.append(key)
+    return chosen
+
+
+def in_order(points: Sequence[Point], keys: Sequence[str]) -> list[Point]:
+    return sorted(points, key=lambda point: [order(point.parameters.get(key)) for key in keys])
+
+
+def parameter_keys(result: Result) -> list[str]:
+    """Every column that may identify a point, in either of a result's tables."""
+    return list(dict.fromkeys([*result.parameters, *result.manifest.settings, "goal"]))
+
+
+def table_points(rows: Sequence[Row], parameters: Iterable[str]) -> list[Point]:
+    """The points of a table, sorted, by those of `parameters` that it has."""
+    present = set().union(*rows)
+    points = group(rows, (key for key in parameters if key in present))
+    return in_order(points, distinguishing(points))
+
+
+def trial_points(result: Result) -> list[Point]:
+    return table_points([trial.row() for trial in result.records], result.parameters)
+
+
+def select(points: Iterable[Point], **parameters: Value) -> list[Point]:
+    """The points that have these values, as in select(points, policy="busy")."""
+    return [
+        point
+        for point in points
+        if all(point.parameters.get(key) == value for key, value in parameters.items())
+    ]

@@ -1,0 +1,83 @@
+"""What a reader needs to judge the figures: the set-up, invalid trials and absent readings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pollbench.analysis.points import Point, distinguishing
+from pollbench.analysis.result import Result
+from pollbench.analysis.views import Row
+
+
+def flattened(data: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested facts as (dotted name, text) pairs."""
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from flattened(value, f"{prefix}.{key}" if prefix else str(key))
+    elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
+        yield from flattened(dict(enumerate(data)), prefix)
+    elif isinstance(data, list):
+        yield prefix, ", ".join(map(str, data)) or "none"
+    else:
+        yield prefix, "unknown" if data is None else str(data)
+
+
+def set_up(result: Result) -> dict[str, list[tuple[str, str]]]:
+    """Lists of facts by their heading."""
+    manifest = result.manifest
+    methods = {str(m) for trial in result.records if (m := trial.values.get("timestamp_method"))}
+    run = {
+        "scenario": manifest.scenario,
+        "started": manifest.created_at,
+        "lab": manifest.lab_kind,
+        "seed": manifest.seed,
+        "pollbench": manifest.pollbench_version,
+        **({"latency timestamps": sorted(methods)} if methods else {}),
+    }
+    # The trials also have the defaults that were worked out for this lab.
+    used = {
+        key: dict.fromkeys(t.point.get(key) for t in result.records) for key in result.parameters
+    }
+    settings = {}
+    for key, values in {**manifest.settings, **used}.items():
+        given = [value for value in values if value is not None]
+        if given:
+            settings[key] = given if len(given) <= 24 else [*given[:24], f"… ({len(given)} values)"]
+    sections = {
+        "Run": run,
+        "Parameters": settings,
+        "Lab": manifest.lab[0] if len(manifest.lab) == 1 else manifest.lab,
+        **{f"Host {name}": facts for name, facts in manifest.hosts.items()},
+        "SHA-256 hashes": manifest.hashes,
+    }
+    return {heading: list(flattened(facts)) for heading, facts in sections.items() if facts}
+
+
+def invalid_trials(points: Sequence[Point]) -> list[Row]:
+    keys = distinguishing(points)
+    rows: list[Row] = [
+        {
+            "trial": trial["trial"],
+            "point": point.label(keys) or None,
+            "valid trials at this point": len(point.rows),
+            "reason": trial["invalid_reason"],
+        }
+        for point in points
+        for trial in point.invalid
+    ]
+    return sorted(rows, key=lambda row: int(str(row["trial"])))
+
+
+def absent_readings(result: Result) -> list[Row]:
+    """A row per reason, naming the readings that valid trials lack for it."""
+    names: dict[str, dict[str, None]] = {}
+    trials: Counter[str] = Counter()
+    for trial in result.records:
+        if trial.valid:
+            trials.update(set(trial.absent.values()))
+            for name, reason in trial.absent.items():
+                names.setdefault(reason, {})[name] = None
+    return [
+        {"readings": ", ".join(readings), "trials": trials[reason], "reason": reason}
+        for reason, readings in names.items()
+    ]

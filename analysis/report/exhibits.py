@@ -1,0 +1,58 @@
+"""Saves a report's figures and tables as files, and describes them for the page."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pollbench.analysis.dataset import Dataset
+from pollbench.analysis.figures import FigureView, save_figure
+from pollbench.analysis.tables import save_csv, to_latex, to_markdown
+from pollbench.analysis.views import Table, View
+
+FIGURES_FOLDER = "figures"
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    view: View
+    # Its files' name under figures/, without the extension.
+    stem: str
+    caveats: list[str]
+    # None for a table, and for a figure that had no data.
+    png_base64: str | None = None
+
+
+@dataclass
+class Exhibits:
+    folder: Path
+    _stems: set[str] = field(default_factory=set)
+
+    def _stem(self, name: str) -> Path:
+        """A file name that is safe, and that no other view has."""
+        plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:80] or "figure"
+        stem, number = plain, 1
+        while stem.lower() in self._stems:
+            number += 1
+            stem = f"{plain}-{number}"
+        self._stems.add(stem.lower())
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return self.folder / stem
+
+    def _table(self, table: Table, data: Dataset) -> Exhibit:
+        stem = self._stem(table.name)
+        if table.rows:
+            save_csv(stem.with_suffix(".csv"), table.rows, data.caveats)
+            stem.with_suffix(".md").write_text(to_markdown(table, data.caveats), "utf-8")
+            stem.with_suffix(".tex").write_text(to_latex(table, data.caveats), "utf-8")
+        return Exhibit(table, stem.name, data.caveats)
+
+    def _figure(self, view: FigureView, data: Dataset) -> Exhibit:
+        stem = self._stem(view.name)
+        if not save_figure(view, data, stem):
+            return Exhibit(view, stem.name, data.caveats)
+        png = base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
+        return Exhibit(view, stem.name, data.caveats, png)
+
+    def add(self, view: View, data: Dataset) -> Exhibit:
+        return self._table(view, data) if isinstance(view, Table) else self._figure(view, data)

@@ -1,0 +1,142 @@
+"""States a sweep's finding in sentences, claiming only what the intervals support."""
+
+from collections.abc import Sequence
+
+from pollbench.analysis.columns import describe, digits, outward
+from pollbench.analysis.points import Point, distinguishing, in_order, select
+from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
+
+_SUBJECT_KEYS = ("dut", "policy")
+_MOST_SENTENCES = 8
+# Loss below this in both points is not worth a clause.
+_NOTABLE_LOSS = 1e-4
+
+
+def _percent_interval(ratio: Estimate) -> str:
+    """The interval of the change, counted in the direction of the change."""
+    if ratio.low is None or ratio.high is None:
+        return ""
+    sign = 100 if ratio.mean > 1 else -100
+    low, high = sorted(sign * (bound - 1) for bound in (ratio.low, ratio.high))
+    return f"; 95 % interval {outward(low, high)} %"
+
+
+def _clause(point: Point, base: Point, column: str, what: str, verb: str = "") -> str | None:
+    """With a verb, the change is relative ("uses 80 % less CPU"); else absolute."""
+    pairs = point.pairs(base, column)
+    change = paired_difference(pairs)
+    if change is None:
+        return None
+    text = describe(column).text
+    means = [sum(side) / len(pairs) for side in zip(*pairs, strict=True)]
+    values = " against ".join(
+        ("at least " if side.limit(column) else "") + text(mean)
+        for side, mean in zip((point, base), means, strict=True)
+    )
+    values = values.replace(" cores against", " against")
+    more = change.mean > 0
+    # A lower bound that is the smaller of two figures does not show which is really smaller.
+    if (base if more else point).limit(column):
+        return f"{verb} {values}, which the generator limited"
+    if change.mean == 0 or (change.n > 1 and not (change.above(0) or change.below(0))):
+        return f"shows no clear difference in {what} ({values})"
+    ratio = paired_ratio(pairs)
+    if verb and ratio:
+        size = f"{digits(abs(ratio.mean - 1) * 100, 2)} % {'more' if more else 'less'}"
+        return f"{verb} {size} {what} ({values}{_percent_interval(ratio)})"
+    if column == "loss_ratio":
+        return f"loses {'more' if more else 'fewer'} packets ({values})"
+    return f"{'adds' if more else 'saves'} {text(abs(change.mean))} of {what} ({values})"
+
+
+def _against(point: Point, base: Point, keys: Sequence[str]) -> str | None:
+    saturated = point.parameters.get("rate") == "max"
+    losses = [e.mean for side in (point, base) if (e := side.estimate("loss_ratio"))]
+    lossy = not saturated and max(losses, default=0) >= _NOTABLE_LOSS
+    found = [
+        _clause(point, base, "rx_pps", "traffic", "forwards") if saturated else None,
+        _clause(point, base, "cpu_cores", "CPU", "uses"),
+        _clause(point, base, "package_watts", "package power", "draws")
+        or _clause(point, base, "system_watts", "system power", "draws"),
+        _clause(point, base, "latency_p50_us", "median latency"),
+        _clause(point, base, "loss_ratio", "loss") if lossy else None,
+    ]
+    clauses = [clause for clause in found if clause]
+    if not clauses:
+        return None
+    shared = [k for k in keys if k not in _SUBJECT_KEYS and _same(point, base, k)]
+    subject, baseline = (side.label(k for k in keys if k not in shared) for side in (point, base))
+    setting = f"At {point.label(shared)}, against" if point.label(shared) else "Against"
+    said = f"{', '.join(clauses[:-1])} and {clauses[-1]}" if len(clauses) > 1 else clauses[0]
+    return f"{setting} {baseline}: {subject} {said}."
+
+
+def _same(point: Point, base: Point, key: str) -> bool:
+    return point.parameters.get(key) == base.parameters.get(key)
+
+
+def _comparable(point: Point, base: Point, keys: Sequence[str]) -> bool:
+    return all(
+        _same(point, base, key) or None in (point.parameters.get(key), base.parameters.get(key))
+        for key in keys
+        if key not in _SUBJECT_KEYS
+    )
+
+
+def _against_busy(points: Sequence[Point], keys: Sequence[str]) -> list[str]:
+    baselines = select(points, policy="busy")
+    others = [point for point in points if point.parameters.get("policy") != "busy"]
+    sentences: list[str] = []
+    for point in in_order(others, ["rate", *keys]):
+        base = next((base for base in baselines if _comparable(point, base, keys)), None)
+        if base and (sentence := _against(point, base, keys)):
+            if len(sentences) == _MOST_SENTENCES:
+                return [*sentences, "The table of results has the other points."]
+            sentences.append(sentence)
+    return sentences
+
+
+def _range(points: Sequence[Point], keys: Sequence[str], column: str) -> str | None:
+    found = [(estimate, point) for point in points if (estimate := point.estimate(column))]
+    if not found:
+        return None
+    shown = describe(column)
+    ends = [pick(found, key=lambda pair: pair[0].mean) for pick in (min, max)]
+    low, high = (
+        ("at least " if point.limit(column) else "")
+        + shown.text(estimate.mean)
+        + (f" ({point.label(keys)})" if point.label(keys) else "")
+        for estimate, point in ends
+    )
+    if len(found) == 1:
+        return f"{shown.quantity} is {low}."
+    if ends[0][0].mean == ends[1][0].mean and not any(p.limit(column) for _, p in found):
+        return f"{shown.quantity} is {shown.text(ends[0][0].mean)} wherever it was measured."
+    top = ends[0][0].high
+    overlap = top is not None and ends[1][0].low is not None and not ends[1][0].above(top)
+    doubt = ", but their intervals overlap" if overlap else ""
+    return f"{shown.quantity} ranges from {low} to {high}{doubt}."
+
+
+def sweep_sentences(points: Sequence[Point]) -> list[str]:
+    keys = distinguishing(points)
+    measured = [point for point in points if point.rows]
+    if not measured:
+        return ["No trial was valid, so there is no finding."]
+    sentences = _against_busy(measured, keys)
+    if not sentences:
+        saturated = select(measured, rate="max")
+        paced = [point for point in measured if point.parameters.get("rate") != "max"]
+        ranges = [
+            _range(saturated, keys, "rx_pps"),
+            *(_range(measured, keys, c) for c in ("cpu_cores", "latency_p50_us", "package_watts")),
+            _range(paced, keys, "loss_ratio"),
+        ]
+        sentences = [sentence for sentence in ranges if sentence]
+    if any(len(point.rows) == 1 for point in measured):
+        sentences.append("A point with one valid trial has no interval: differences may be noise.")
+    if len(measured) < len(points):
+        sentences.append(
+            f"No valid trial at {len(points) - len(measured)} of {len(points)} points."
+        )
+    return sentences

@@ -1,0 +1,199 @@
+"""The findings of any sweep: a row per point, the finding in words, and the standard views."""
+
+from collections.abc import Sequence
+
+from pollbench.analysis.columns import describe, number, quantity
+from pollbench.analysis.points import Point, distinguishing, in_order, order, trial_points
+from pollbench.analysis.records import FIXED_COLUMNS, Findings
+from pollbench.analysis.result import Result
+from pollbench.analysis.sentences import sweep_sentences
+from pollbench.analysis.stats import INTERVAL_NAME
+from pollbench.analysis.views import HistogramPlot, Plot, Row, SeriesPlot, Table, View
+
+_POWER = ("package_watts", "system_watts")
+_SHORT_HEADINGS = {
+    "cpu_cores": "CPU",
+    "latency_p50_us": "p50",
+    "latency_p99_us": "p99",
+    "rx_pps": "Rx",
+    "package_watts": "Package",
+    "system_watts": "System",
+}
+# Beyond this ratio of largest to smallest, a linear axis hides the small values.
+_LOG_SPAN = 30
+
+
+def sweep_findings(result: Result) -> Findings:
+    points = trial_points(result)
+    if not points:
+        return Findings(summary=["The run has no trials."])
+    measured = dict.fromkeys(FIXED_COLUMNS) | {
+        name: None
+        for trial in result.records
+        for name, value in trial.values.items()
+        if name not in trial.point and number(value) is not None
+    }
+    return Findings(
+        summary=sweep_sentences(points),
+        results=[summary_row(point, list(measured)) for point in points],
+        views=[headline_table(points), *sweep_views(points), *_power_over_time(result, points)],
+    )
+
+
+def summary_row(point: Point, columns: Sequence[str]) -> Row:
+    """The point's parameters, `n`, and each column's mean with `_ci_low` and `_ci_high`."""
+    row: Row = {**point.parameters, "n": len(point.rows), "invalid_trials": len(point.invalid)}
+    for column in columns:
+        estimate = point.estimate(column)
+        if estimate or column in FIXED_COLUMNS:
+            row[column] = estimate.mean if estimate else None
+        if column in FIXED_COLUMNS or (estimate and estimate.n > 1):
+            row[f"{column}_ci_low"] = estimate.low if estimate else None
+            row[f"{column}_ci_high"] = estimate.high if estimate else None
+    if any(trial.get("limited_by") for trial in point.rows):
+        limit = point.limit("rx_pps")
+        row |= {"at_least": limit is not None, "limited_by": limit or "dut"}
+    return row
+
+
+def _present(points: Sequence[Point], *columns: str) -> list[str]:
+    return [column for column in columns if any(point.samples(column) for point in points)]
+
+
+def _saturates(points: Sequence[Point]) -> bool:
+    return any(point.parameters.get("rate") == "max" for point in points)
+
+
+def headline_table(points: Sequence[Point], columns: Sequence[str] = ()) -> Table:
+    """A row per point with "mean ±half-width" cells; by default, of the standard columns."""
+    keys = distinguishing(points) or [k for k in ("policy", "rate") if k in points[0].parameters]
+    if not columns:
+        rate = ["rx_pps"] if _saturates(points) else []
+        standard = ("cpu_cores", "latency_p50_us", "latency_p99_us", "loss_ratio")
+        columns = _present(points, *rate, *standard) + _present(points, *_POWER)[:1]
+    ordered = in_order(points, ["rate", *keys])
+    rows: list[Row] = [{key: p.parameters.get(key) for key in keys} for p in ordered]
+    for row, point in zip(rows, ordered, strict=True):
+        row["n"] = len(point.rows)
+    for name in columns:
+        column = describe(name).fitted(value for p in points for value in p.samples(name))
+        heading = column.heading.replace(
+            column.quantity, _SHORT_HEADINGS.get(name, column.quantity)
+        )
+        for row, point in zip(rows, ordered, strict=True):
+            estimate = point.estimate(name)
+            prefix = "≥" if point.limit(name) else ""
+            row[heading] = prefix + column.cell(estimate) if estimate else None
+    note = f"Mean of n valid trials ± its {INTERVAL_NAME}."
+    if "latency_p50_us" in columns:
+        note += " p50 and p99 are percentiles of latency."
+    if any(point.limit(name) for point in points for name in columns):
+        note += " ≥: the DUT was not the limit, and can do at least this."
+    return Table(name="summary", title="Summary", rows=rows, note=note, headline=True)
+
+
+def _wide(values: Sequence[float]) -> bool:
+    positive = [value for value in values if value > 0]
+    return bool(positive) and max(positive) > _LOG_SPAN * min(positive)
+
+
+def _amounts(points: Sequence[Point], key: str) -> list[float]:
+    return [amount[0] for point in points if (amount := quantity(point.parameters.get(key)))]
+
+
+def _x_key(points: Sequence[Point]) -> tuple[str, bool]:
+    """The key that figures run along, and whether its values have an order."""
+    keys = distinguishing(points)
+    ordered = [key for key in keys if key == "rate" or len(set(_amounts(points, key))) > 1]
+    if ordered:
+        return ordered[0], True
+    fallback = "policy" if points[0].parameters.get("policy") else "dut"
+    return (keys[0] if keys else fallback), False
+
+
+def metric_plot(
+    points: Sequence[Point], name: str, what: str, columns: Sequence[str], table: str = "trials"
+) -> list[Plot]:
+    """Those of `columns` that were measured, against the key that suits the points; or nothing."""
+    y = _present(points, *columns)
+    if not y:
+        return []
+    x, ordered = _x_key(points)
+    x_name = describe(x).quantity
+    x_name = x_name if x_name[1:2].isupper() else x_name[0].lower() + x_name[1:]
+    means = [e.mean for column in y for point in points if (e := point.estimate(column))]
+    return [
+        Plot(
+            name=name,
+            title=f"{what} {'against' if ordered else 'by'} {x_name}",
+            x=x,
+            y=y,
+            table="results" if table == "results" else "trials",
+            style="lines" if ordered else "bars",
+            x_log=ordered and _wide(_amounts(points, x)),
+            y_log=ordered and y[0].startswith("latency") and _wide(means),
+        )
+    ]
+
+
+def metric_plots(points: Sequence[Point], table: str = "trials") -> list[Plot]:
+    rates = ["throughput_pps", *(["rx_pps"] if _saturates(points) else [])]
+    figures = (
+        ("throughput", "Throughput", rates),
+        ("cpu", "CPU", ["cpu_cores"]),
+        ("loss", "Loss", ["loss_ratio"]),
+        ("latency", "Latency", ["latency_p50_us", "latency_p99_us", "latency_p999_us"]),
+        ("power", "Power", [*_POWER, "dram_watts"]),
+        ("energy", "Energy per million packets", ["joules_per_mpacket"]),
+    )
+    return [plot for figure in figures for plot in metric_plot(points, *figure, table=table)]
+
+
+def _top_rate(points: Sequence[Point], column: str) -> tuple[Row, str]:
+    """Selects the highest paced rate that has the column, and names it for a title."""
+    rates = {point.parameters.get("rate") for point in points if point.samples(column)}
+    if len(rates) < 2:
+        return {}, ""
+    rate = max(rates - {"max"}, key=order)
+    return {"rate": rate}, f" at {rate}"
+
+
+def sweep_views(points: Sequence[Point]) -> list[View]:
+    views: list[View] = [*metric_plots(points)]
+    if _present(points, "latency_p50_us"):
+        where, at = _top_rate(points, "latency_p50_us")
+        title = f"Latency tail{at}"
+        views.append(
+            HistogramPlot(name="latency-tail", title=title, histogram="latency", where=where)
+        )
+    if len(_present(points, "latency_p50_us", "cpu_cores")) == 2:
+        views.append(
+            Plot(
+                name="cpu-latency",
+                title="CPU against latency",
+                note="Lower left is better.",
+                x="latency_p50_us",
+                y=["cpu_cores"],
+                by=distinguishing(points, given=["rate"]),
+                style="points",
+                x_log=_wide([v for point in points for v in point.samples("latency_p50_us")]),
+            )
+        )
+    return views
+
+
+def _power_over_time(result: Result, points: Sequence[Point]) -> list[View]:
+    columns = _present(points, *_POWER)
+    if not columns:
+        return []
+    trial = next(t for t in result.records if t.valid and t.number(columns[0]) is not None)
+    series = result.details(trial.index).series
+    panels = [
+        (name, column)
+        for name in series
+        for column in series[name]
+        if name.startswith("power") and column.endswith("watts")
+    ]
+    where, at = _top_rate(points, columns[0])
+    plot = SeriesPlot(name="power-time", title=f"Power over time{at}", panels=panels, where=where)
+    return [plot] if panels else []

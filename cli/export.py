@@ -1,0 +1,36 @@
+"""pollbench export"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pollbench.analysis.errors import InputError, suggest
+from pollbench.cli.tables import print_warnings
+
+_FORMATS = ("csv", "json")
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    table: Annotated[str, typer.Option(metavar="trials|results|claims")] = "trials",
+    output_format: Annotated[str, typer.Option("--format", metavar="csv|json")] = "csv",
+) -> None:
+    """Print one of a result's tables. What was not measured is empty, or null in JSON."""
+    from pollbench.analysis.dataset import caveats, findings_of
+    from pollbench.analysis.result import Result
+    from pollbench.analysis.tables import write_csv
+
+    if output_format not in _FORMATS:
+        raise InputError(f"there is no format '{output_format}'", suggest(output_format, _FORMATS))
+    result = Result(folder)
+    if table == "results":
+        result.findings = findings_of(result)
+    columns, rows = result.columns(table), result.rows(table)
+    print_warnings([*caveats(result), *result.warnings])
+    if output_format == "csv":
+        write_csv(sys.stdout, columns, rows)
+    else:
+        print("[" + ",\n ".join(map(json.dumps, rows)) + "]")
