@@ -80,6 +80,14 @@ def _validated(shape: type[T], data: object, path: Path) -> T:
         raise InputError(f"{path} is damaged: {where}: {first['msg']}", _COPY_AGAIN) from None
 
 
+def read_details(folder: Path, trial_index: int) -> Readings:
+    path = details_path(folder, trial_index)
+    try:
+        return Readings.from_json(_read_json(path))
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(f"{path} is damaged", _COPY_AGAIN) from None
+
+
 def read_manifest(folder: Path) -> Manifest:
     path = folder / records.MANIFEST_FILE
     fix = "Name a folder that `pollbench run` wrote."
@@ -129,11 +137,7 @@ class Result:
 
     def details(self, trial_index: int) -> Readings:
         """A trial's histograms and series, read from disk on each call."""
-        path = details_path(self.folder, trial_index)
-        try:
-            return Readings.from_json(_read_json(path))
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise InputError(f"{path} is damaged", _COPY_AGAIN) from None
+        return read_details(self.folder, trial_index)
 
     def _table(self, name: str) -> tuple[list[str], list[Row]]:
         always: tuple[str, ...] = ()

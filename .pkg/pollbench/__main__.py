@@ -1,0 +1,3 @@
+from pollbench.cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""The class that every scenario derives from."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from pollbench.analysis.records import Findings, Readings
+from pollbench.testbed.bench import Bench
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.plan import Plan, Settings, make_plan, read_settings
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+    from pollbench.testbed.runner import Run
+
+
+class Scenario:
+    """An experiment. As it stands, it sweeps whichever keys are given several values.
+
+    The first line of a subclass's docstring describes it in lists and reports.
+    """
+
+    # Defaults to the class's name.
+    name: ClassVar[str] = ""
+    # Values for keys, as a user would type them; a list is swept. The user's own come first.
+    defaults: ClassVar[Mapping[str, object]] = {}
+    # Keys beyond the common ones.
+    parameters: ClassVar[Sequence[Param]] = ()
+    # What it takes beyond a provisioned lab.
+    needs: ClassVar[str] = ""
+    # Points that differ in these keys are not compared, so they may run on different pairs.
+    independent_keys: ClassVar[Sequence[str]] = ("rate", "size")
+
+    @classmethod
+    def title(cls) -> str:
+        return vars(cls).get("name") or cls.__name__
+
+    @classmethod
+    def description(cls) -> str:
+        return (cls.__doc__ or cls.title()).strip().partition("\n")[0]
+
+    @classmethod
+    def params(cls) -> dict[str, Param]:
+        return PARAMS | {param.key: param for param in cls.parameters}
+
+    def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
+        """Override where defaults depend on the lab, or on what the user gave."""
+        return self.defaults
+
+    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+        """Override to refuse settings (raise InputError), or to leave out points."""
+        params = self.params()
+        chosen = read_settings(params, given)
+        return make_plan(params, read_settings(params, self.defaults_for(lab, chosen)) | chosen, lab)
+
+    def estimate_s(self, plan: Plan) -> Sequence[float]:
+        """The expected length of each trial, for --dry-run and the progress bar."""
+        return plan.sweep_s()
+
+    def check(self, bench: Bench, plan: Plan) -> dict[str, str]:
+        """Refuse, before any traffic, what the hosts lack. Returns hashes of the programs used."""
+        bench.check_probes(plan.points)
+        return bench.check(plan.points)
+
+    def run(self, run: "Run") -> None:
+        run.sweep()
+
+    def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
+        return bench.measure(point, seed)
+
+    def conclude(self, result: "Result") -> Findings:
+        """The sentences, tables and figures of the report, from the stored data alone.
+
+        `result.findings.results` holds the rows that `run` added to `run.results`.
+        """
+        from pollbench.analysis.summary import sweep_findings
+
+        return sweep_findings(result)

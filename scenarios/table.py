@@ -1,0 +1,63 @@
+"""The built-in scenarios, and those in a user's own file."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from pathlib import Path
+
+from pollbench.analysis.errors import InputError, PollbenchError, suggest
+from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.quickstart import Quickstart
+from pollbench.scenarios.sweep import Sweep
+
+SCENARIOS: dict[str, type[Scenario]] = {
+    scenario.name: scenario
+    for scenario in (
+        Quickstart,
+        Sweep,
+    )
+}
+
+
+def mistake_in(path: Path, error: Exception) -> InputError:
+    """An exception from a user's scenario, as a message that names their line."""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    line = error.lineno if isinstance(error, SyntaxError) else (lines or [None])[-1]
+    where = f"{path}, line {line}" if line else str(path)
+    return InputError(f"{where}: {type(error).__name__}: {error}", "Fix the scenario's file.")
+
+
+def _load(path: Path) -> type[Scenario]:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file", "Check the path of the scenario's file.")
+    path = path.resolve()
+    spec = importlib.util.spec_from_file_location(f"pollbench_scenario_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except PollbenchError:
+        raise
+    except Exception as error:
+        raise mistake_in(path, error) from None
+    own = {
+        value
+        for value in vars(module).values()
+        if inspect.isclass(value) and issubclass(value, Scenario) and value.__module__ == spec.name
+    }
+    leaves = [scenario for scenario in own if not own & set(scenario.__subclasses__())]
+    if len(leaves) != 1:
+        raise InputError(
+            f"{path} defines {len(leaves)} scenarios",
+            "Define one subclass of pollbench.Scenario in it.",
+        )
+    return leaves[0]
+
+
+def find_scenario(name: str) -> type[Scenario]:
+    if name.endswith(".py"):
+        return _load(Path(name))
+    if name not in SCENARIOS:
+        raise InputError(f"there is no scenario '{name}'", suggest(name, SCENARIOS))
+    return SCENARIOS[name]

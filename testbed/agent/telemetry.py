@@ -1,0 +1,34 @@
+"""Port counters of any DPDK program, through the telemetry socket that the EAL opens."""
+
+from __future__ import annotations
+
+import glob
+import json
+import socket
+import time
+from typing import Any
+
+_DEADLINE_S = 5
+
+
+def _ask(connection: socket.socket, command: str) -> Any:
+    connection.send(command.encode())
+    return json.loads(connection.recv(1 << 16))[command.partition(",")[0]]
+
+
+def port_counters(runtime_folder: str) -> dict[str, Any] | None:
+    """Packet counters summed over the ports, and the time; None if the program does not answer."""
+    paths = glob.glob(f"{glob.escape(runtime_folder)}/**/dpdk_telemetry.v2", recursive=True)
+    if not paths:
+        return None
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+            connection.settimeout(_DEADLINE_S)
+            connection.connect(paths[0])
+            connection.recv(1 << 10)
+            ports = [_ask(connection, f"/ethdev/stats,{p}") for p in _ask(connection, "/ethdev/list")]
+            now_s = time.monotonic()
+        names = ("ipackets", "opackets", "imissed", "ierrors", "oerrors", "rx_nombuf")
+        return {name: sum(port[name] for port in ports) for name in names} | {"now_s": now_s}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

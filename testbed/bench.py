@@ -1,0 +1,186 @@
+"""Sets up what a point needs, keeps what the next point can use, and measures one trial."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from pollbench.analysis.records import Readings
+from pollbench.testbed import verdict
+from pollbench.testbed.agent import files
+from pollbench.testbed.duts.table import DUTS
+from pollbench.testbed.generators.table import GENERATORS
+from pollbench.testbed.links.table import LINKS
+from pollbench.testbed.parameters.kinds import File
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Dut, Generator, Link, Meter
+from pollbench.testbed.probes.table import PROBES
+from pollbench.testbed.process import TrialError
+from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import Traffic, traffic_of
+
+# A DUT's death reaches the controller a moment after the generator trips over it.
+_DEATH_NOTICE_S = 0.2
+
+
+@dataclass
+class Meters:
+    """Several meters as one."""
+
+    meters: Sequence[Meter]
+
+    def mark(self) -> None:
+        for meter in self.meters:
+            meter.mark()
+
+    def stop(self) -> None:
+        for meter in self.meters:
+            meter.stop()
+
+    def read(self) -> Readings:
+        readings = Readings()
+        for meter in self.meters:
+            readings.update(meter.read())
+        return readings
+
+
+@dataclass(frozen=True)
+class Setup:
+    link: Link
+    generator: Generator | None
+    dut: Dut
+
+
+class Bench:
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        self._probes = [probe(rig) for probe in PROBES]
+        self._link_stack, self._dut_stack = ExitStack(), ExitStack()
+        self._ends: tuple[Link, Generator | None] | None = None
+        self._dut: Dut | None = None
+        self._link_settings: object = None
+        self._dut_settings: object = None
+
+    def stop_dut(self) -> None:
+        self._dut = None
+        self._dut_stack.close()
+
+    def close(self) -> None:
+        """Stops everything. The next trial starts what it needs."""
+        self._ends = None
+        with self._link_stack:
+            self.stop_dut()
+
+    def check(self, points: Iterable[Point]) -> dict[str, str]:
+        """Refuse, before any traffic, what the hosts cannot do. Returns the programs' hashes."""
+        programs = {}
+        for point in {str(p.scoped("link", "dut", "dataplane", "pace")): p for p in points}.values():
+            LINKS[point.text("link")].needs(self.rig, point)
+            for host, kind in (
+                (self.rig.dut, DUTS[point.text("dut")]),
+                (self.rig.generator, GENERATORS[point.text("generator")]),
+            ):
+                programs |= {(host.name, path): host for path in kind.needs(self.rig, point)}
+            # Only the program that reads a file can tell whether it is well formed.
+            if any(isinstance(point.params[key].kind, File) for key in point.scoped("dataplane")):
+                self.set_up(point)
+        return {
+            f"{name}:{path}": host.call(files.sha256, path)
+            for (name, path), host in programs.items()
+        }
+
+    def check_probes(self, points: Iterable[Point]) -> None:
+        for point in points:
+            for probe in self._probes:
+                probe.check(point)
+
+    def _open_link(self, point: Point) -> tuple[Link, Generator | None]:
+        link = self._link_stack.enter_context(LINKS[point.text("link")].open(self.rig, point))
+        if link.generator is None:
+            return link, None
+        start = GENERATORS[point.text("generator")].start
+        return link, self._link_stack.enter_context(start(self.rig, link.generator, point))
+
+    def start_dut(self, point: Point) -> Dut:
+        """Start the DUT on the link that is up, as after `stop_dut`."""
+        assert self._ends and not self._dut
+        link, generator = self._ends
+        start = DUTS[point.text("dut")].start
+        peer_macs = generator.macs if generator else ()
+        self._dut = self._dut_stack.enter_context(start(self.rig, link, point, peer_macs))
+        return self._dut
+
+    def _traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:
+        traffic = traffic_of(point, self.rig.lab, seed)
+        return replace(traffic, peer_macs=tuple(dut.macs), extra={**traffic.extra, **dut.traffic_extra})
+
+    def set_up(self, point: Point) -> Setup:
+        """Restart whatever differs from the last point."""
+        keys = LINKS[point.text("link")].keys
+        link_settings = (point.scoped("link"), [point[key] for key in keys])
+        dut_settings = point.scoped("dut", "dataplane", "pace")
+        dut_stays = self._dut is not None and dut_settings == self._dut_settings
+        link_stays = self._ends is not None and (dut_stays or self._ends[0].outlives_dut)
+        if link_settings != self._link_settings or not link_stays:
+            self.close()
+        elif not dut_stays:
+            self.stop_dut()
+        self._link_settings, self._dut_settings = link_settings, dut_settings
+        link, generator = self._ends = self._ends or self._open_link(point)
+        dut = self._dut
+        if dut is None:
+            dut = self.start_dut(point)
+            if generator:
+                generator.await_dut(self._traffic(point, dut, seed=0), dut)
+        return Setup(link, generator, dut)
+
+    @contextmanager
+    def watching(self, point: Point, dut: Dut | None = None) -> Iterator[Meters]:
+        """Every probe around one trial. A scenario with no DUT can use it too."""
+        with ExitStack() as stack:
+            watched = [stack.enter_context(probe.watch(point, dut)) for probe in self._probes]
+            yield Meters([meter for meter in (dut, *watched) if meter])
+
+    @contextmanager
+    def blaming_the_dut_first(self) -> Iterator[None]:
+        """A generator that shares memory with the DUT may fail only because the DUT did."""
+        try:
+            yield
+        except TrialError:
+            if self._dut:
+                self._dut.process.wait(_DEATH_NOTICE_S)
+                self._dut.process.check_alive()
+            raise
+
+    def judge(self, readings: Readings, point: Point, traffic: Traffic) -> None:
+        virtual = point["link"] != "cable"
+        verdict.judge(readings, traffic, point.integer("ring_size"), virtual=virtual)
+
+    def measure(
+        self, point: Point, seed: int, adjust: Callable[[Traffic], Traffic] | None = None
+    ) -> Readings:
+        """One trial. `adjust` changes the traffic beyond what the point's keys can say."""
+        with self.blaming_the_dut_first():
+            setup = self.set_up(point)
+            traffic = self._traffic(point, setup.dut, seed)
+            traffic = adjust(traffic) if adjust else traffic
+            with self.watching(point, setup.dut) as meters:
+                if setup.generator:
+                    readings = setup.generator.send(traffic, meters)
+                else:
+                    readings = _let_it_run(traffic, meters)
+                setup.dut.process.check_alive()
+                readings.update(meters.read())
+        if setup.generator:
+            self.judge(readings, point, traffic)
+        else:
+            verdict.judge_replay(readings)
+        return readings
+
+
+def _let_it_run(traffic: Traffic, window: Meter) -> Readings:
+    time.sleep(traffic.warmup_s)
+    window.mark()
+    time.sleep(traffic.duration_s)
+    window.stop()
+    return Readings()

@@ -1,0 +1,135 @@
+"""Drives pollbench-generator."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pollbench.analysis.errors import LabError
+from pollbench.analysis.records import Readings
+from pollbench.testbed import eal
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
+from pollbench.testbed.process import Command, Process
+from pollbench.testbed.rig import Rig, program
+from pollbench.testbed.traffic import Traffic
+
+_MEMORY_MB = 256
+_START_DEADLINE_S = 30
+_REPLY_DEADLINE_S = 10
+_LINK_DEADLINE_S = 15
+# How long a DUT whose link is up may forward nothing before that is taken as its behaviour.
+_FORWARDING_DEADLINE_S = 3
+_CHECK_STEP_S = 0.25
+# The longest that load stays on after the window while the controller reads the meters.
+_TAIL_S = 2
+_SERIES_POINTS = 100
+
+
+def _ns(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
+def _frame_fields(traffic: Traffic) -> dict[str, Any]:
+    names = ("sizes", "ip", "protocol", "flows", "destinations", "seed")
+    return {name: getattr(traffic, name) for name in names}
+
+
+def frame_options(traffic: Traffic) -> list[str]:
+    fields = _frame_fields(traffic) | {"sizes": ",".join(map(str, traffic.sizes))}
+    return [f"--{name}={value}" for name, value in fields.items()]
+
+
+def _addressed(traffic: Traffic) -> dict[str, Any]:
+    macs = {"peer_mac": traffic.peer_macs} if traffic.peer_macs else {}
+    return {**_frame_fields(traffic), "directions": traffic.directions, **macs, **traffic.extra}
+
+
+class BuiltinGenerator:
+    def __init__(self, rig: Rig, end: End, process: Process) -> None:
+        self._rig, self._end, self.process = rig, end, process
+        ready = process.expect("ready", rig.deadline_s(_START_DEADLINE_S))
+        self.macs = [port["mac"] for port in ready["ports"]]
+
+    def check(self, traffic: Traffic, wait_s: float) -> dict[str, Any]:
+        """Whether the link is up and frames come back, and on which ports."""
+        deadline_s = wait_s + self._rig.deadline_s(_REPLY_DEADLINE_S)
+        fields = _addressed(traffic)
+        return self.process.request("check", deadline_s, timeout_ns=_ns(wait_s), **fields)
+
+    def await_dut(self, traffic: Traffic, dut: Dut) -> None:
+        started_s = time.monotonic()
+        link_deadline_s = self._rig.deadline_s(_LINK_DEADLINE_S)
+        last_down_s = started_s
+        while not (state := self.check(traffic, self._rig.deadline_s(_CHECK_STEP_S)))["forwards"]:
+            dut.process.check_alive()
+            now_s = time.monotonic()
+            if state["link_up"]:
+                if now_s - last_down_s > self._rig.deadline_s(_FORWARDING_DEADLINE_S):
+                    return
+            elif now_s - started_s < link_deadline_s:
+                last_down_s = now_s
+            elif self._rig.lab.cabled:
+                raise LabError(
+                    f"{self._end.host.name}: the link is still down after {link_deadline_s:g} s",
+                    "Check the cables and the inventory's ports with `pollbench doctor`.",
+                )
+            else:
+                raise dut.process.failure(f"hung: it joined no link within {link_deadline_s:g} s")
+
+    def _request(self, traffic: Traffic, tail_s: float) -> dict[str, Any]:
+        request = _addressed(traffic) | {
+            "rate_pps": traffic.rate_pps,
+            "pattern": traffic.pattern,
+            "duration_ns": _ns(traffic.duration_s),
+            "warmup_ns": _ns(traffic.warmup_s),
+            "tail_ns": _ns(tail_s),
+            "drain_ns": _ns(traffic.drain_s),
+            "full_drain": traffic.full_drain,
+            "series_interval_ns": _ns(traffic.duration_s / _SERIES_POINTS),
+        }
+        if traffic.burst_s:
+            request["burst_on_ns"], request["burst_off_ns"] = map(_ns, traffic.burst_s)
+        if traffic.profile:
+            request["profile"] = [(_ns(t_s), pps) for t_s, pps in traffic.profile]
+        if traffic.pcap:
+            request["pcap"] = self._end.host.upload(traffic.pcap)
+        if traffic.count is not None:
+            request["count"] = traffic.count
+        return request | dict(traffic.extra)
+
+    def send(self, traffic: Traffic, window: Meter) -> Readings:
+        slack_s = self._rig.deadline_s(_REPLY_DEADLINE_S)
+        # Nothing may follow a counted burst.
+        tail_s = 0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S)
+        self.process.send("run", **self._request(traffic, tail_s))
+        self.process.expect("window_start", traffic.warmup_s + slack_s)
+        window.mark()
+        self.process.expect("window_end", traffic.expected_s + slack_s)
+        ended_s = time.monotonic()
+        window.stop()
+        late = tail_s and time.monotonic() - ended_s > tail_s
+        self.process.send("end")
+        report = self.process.expect("run", tail_s + traffic.drain_s + slack_s)
+        readings = Readings.from_json(report, "gen_")
+        if "gen_latency" in readings.absent:
+            readings.absent["latency"] = readings.absent.pop("gen_latency")
+        readings.values["timestamp_method"] = report["timestamp_method"]
+        if late:
+            readings.invalid.append("the meters were read only after the traffic had stopped")
+        return readings
+
+
+@contextmanager
+def start(rig: Rig, end: End, point: Point) -> Iterator[BuiltinGenerator]:
+    argv = [
+        *end.launcher,
+        program(end.host, "generator"),
+        *eal.arguments(end, end.host.node.cores[:2], _MEMORY_MB),
+        "--",
+    ]
+    with end.host.start("generator", Command(argv, eal.environment(end))) as process:
+        yield BuiltinGenerator(rig, end, process)
+
+
+KIND = GeneratorKind(start=start, needs=lambda rig, _: [program(rig.generator, "generator")])

@@ -1,0 +1,1 @@
+"""What joins the generator to the DUT."""

@@ -1,0 +1,59 @@
+"""No generator: the DUT alone on valid frames that the pcap driver loops from memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pollbench.analysis.errors import InputError
+from pollbench.testbed import eal
+from pollbench.testbed.agent import processes
+from pollbench.testbed.generators import builtin
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import End, Link, LinkKind
+from pollbench.testbed.rig import Rig, program
+from pollbench.testbed.traffic import Traffic, traffic_of
+
+# The driver keeps every frame in a buffer of the DUT's pool, which bounds their number.
+_MAX_FRAMES = 65536
+_MIN_FRAMES = 256
+
+
+def _validate(_: Lab, point: Point) -> None:
+    if (point["rate"], point["pattern"], point["directions"]) != ("max", "constant", 1):
+        raise InputError(
+            "link=replay has no generator, so it can only saturate one direction",
+            "Set rate=max and leave `pattern` and `directions` out, or choose another link.",
+        )
+    if point.integer("flows") > _MAX_FRAMES:
+        raise InputError(
+            f"flows: link=replay holds at most {_MAX_FRAMES} frames", "Lower it, or use memif."
+        )
+
+
+def _frame_count(traffic: Traffic) -> int:
+    if traffic.destinations == "random":
+        return _MAX_FRAMES
+    # Whole rounds of the sizes, so that the loop keeps their mix.
+    wanted, period = max(traffic.flows, _MIN_FRAMES), len(traffic.sizes)
+    return -(-wanted // period) * period
+
+
+@contextmanager
+def _open(rig: Rig, point: Point) -> Iterator[Link]:
+    traffic = traffic_of(point, rig.lab, point.integer("seed"))
+    path, frames = f"{rig.dut.scratch}/replay.pcap", _frame_count(traffic)
+    writer = [program(rig.dut, "generator"), f"--write-pcap={path}", f"--count={frames}"]
+    rig.dut.call(processes.check, [*writer, *builtin.frame_options(traffic)])
+    port_count, queues = eal.port_count(rig.lab, point), point.integer("queues")
+    streams = ",".join([f"rx_pcap={path}"] * queues)
+    devices = tuple(f"--vdev=net_pcap{n},{streams},infinite_rx=1" for n in range(port_count))
+    held_mbufs = frames * queues * port_count
+    yield Link(End(rig.dut, ("--no-pci", *devices), port_count, held_mbufs=held_mbufs), None)
+
+
+KIND = LinkKind(
+    open=_open,
+    validate=_validate,
+    keys=("size", "ip", "protocol", "flows", "destinations"),
+    automatic=False,
+)

@@ -1,0 +1,9 @@
+"""Every key that any scenario accepts. A key's `when` and default see only those before it."""
+
+from pollbench.testbed.parameters import core, forwarder, functions, pace, traffic
+
+PARAMS = {
+    param.key: param
+    for module in (core, pace, functions, traffic, forwarder)
+    for param in module.PARAMS
+}

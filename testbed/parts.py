@@ -1,0 +1,130 @@
+"""The interfaces between the bench and its parts: links, DUTs, generators and probes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pollbench.analysis.records import Readings
+from pollbench.testbed.host import Host
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.process import Process
+from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import Traffic
+
+
+@dataclass(frozen=True)
+class End:
+    """How a program reaches its side of a link."""
+
+    # With root's rights, where the link needs them.
+    host: Host
+    # EAL arguments that give a DPDK program the ports.
+    devices: tuple[str, ...]
+    port_count: int
+    hugepages: bool = False
+    # The ports' names, where the kernel drives them.
+    interfaces: tuple[str, ...] = ()
+    # Put before a program's own arguments, for instance to enter a network namespace.
+    launcher: tuple[str, ...] = ()
+    # Buffers that the link itself keeps out of the program's pool.
+    held_mbufs: int = 0
+
+
+@dataclass(frozen=True)
+class Link:
+    dut: End
+    # None where the DUT feeds itself.
+    generator: End | None
+    # Whether the link and the generator can stay up while the DUT is replaced.
+    outlives_dut: bool = False
+
+
+class Meter(Protocol):
+    """Measures one traffic window. `mark` and `stop` must be quick: traffic is flowing."""
+
+    def mark(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def read(self) -> Readings:
+        """Called once the traffic has drained."""
+
+
+class Dut(Meter, Protocol):
+    """Its readings include `cpu_cores`. A death or a hang raises TrialError."""
+
+    process: Process
+    # The CPUs that it works on.
+    cpus: Sequence[int]
+    # Of its ports; empty if it accepts any destination address.
+    macs: Sequence[str]
+    # What the generator must be told to reach it or count its output: see Traffic.extra.
+    traffic_extra: Mapping[str, Any]
+
+
+class Generator(Protocol):
+    # Of its ports; empty if it accepts any destination address.
+    macs: Sequence[str]
+
+    def await_dut(self, traffic: Traffic, dut: Dut) -> None:
+        """Return once a newly started DUT passes frames, or has had every chance to."""
+
+    def send(self, traffic: Traffic, window: Meter) -> Readings:
+        """Run one trial, calling `window.mark` and `window.stop` under steady load.
+
+        The values are gen_intended (absent when saturating), gen_sent, gen_received,
+        gen_window_s, gen_rx_dropped and timestamp_method, and any other gen_* that it knows.
+        The histogram is "latency"; without one, absent["latency"] gives the reason.
+        """
+
+
+class Probe(Protocol):
+    """Whatever surrounds a trial: an instrument, a host setting, a co-runner. One per run."""
+
+    def check(self, point: Point) -> None:
+        """Raise, before any traffic, if the lab cannot do what the point asks of this probe."""
+
+    def watch(self, point: Point, dut: Dut | None) -> AbstractContextManager[Meter | None]:
+        """Entered before a trial's traffic, left after its readings are taken."""
+
+
+def _anything(_: Lab, __: Point) -> None:
+    pass
+
+
+def _nothing(_: Rig, __: Point) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartKind:
+    # Raises InputError if the point makes no sense for this part. Contacts no host.
+    validate: Callable[[Lab, Point], None] = _anything
+    # Raises LabError if the host lacks something. Returns the programs to hash into the result.
+    needs: Callable[[Rig, Point], list[str]] = _nothing
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkKind(PartKind):
+    open: Callable[[Rig, Point], AbstractContextManager[Link]]
+    # Beyond those of scope "link", the keys whose change means setting it up again.
+    keys: tuple[str, ...] = ()
+    rx_interrupts: bool = False
+    # Whether it may be chosen when the user names no link.
+    automatic: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class DutKind(PartKind):
+    # The last argument is the MAC address of the generator's port, for each port.
+    start: Callable[[Rig, Link, Point, Sequence[str]], AbstractContextManager[Dut]]
+    # The links that it can use; empty for all.
+    links: tuple[str, ...] = field(default=())
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratorKind(PartKind):
+    start: Callable[[Rig, End, Point], AbstractContextManager[Generator]]
+    links: tuple[str, ...] = field(default=())

@@ -1,0 +1,138 @@
+"""From the values given for each key to the points of a run."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.views import Value
+from pollbench.testbed import eal, traffic
+from pollbench.testbed.duts.table import DUTS
+from pollbench.testbed.generators.table import GENERATORS
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.links.table import LINKS
+from pollbench.testbed.parameters.point import Param, Point, lookup
+
+MAX_POINTS = 20_000
+MAX_TRIALS = 200_000
+# Starting a DUT and a generator, for estimates only.
+RESTART_S = 0.7
+
+Settings = dict[str, list[Value]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    # The values of each key that the scenario or the user chose.
+    settings: Settings
+    points: tuple[Point, ...]
+
+    @property
+    def repeats(self) -> int:
+        return self.points[0].integer("repeats")
+
+    @property
+    def swept(self) -> list[str]:
+        return [key for key, values in self.settings.items() if len(values) > 1]
+
+    def label(self, point: Mapping[str, Value]) -> str:
+        """Names a point by what sets it apart from the others."""
+        named = (f"{key}={point[key]}" for key in self.swept if point.get(key) is not None)
+        return " ".join(named) or "the only point"
+
+    def sweep_s(self) -> list[float]:
+        """An estimate of the time that each trial of a plain sweep takes."""
+        setups = {str(point.scoped("link", "dut", "dataplane", "pace")) for point in self.points}
+        restart_s = RESTART_S * (1 - 1 / len(setups))
+        return self.repeats * [
+            point.seconds("warmup") + point.seconds("duration") + restart_s for point in self.points
+        ]
+
+    def shares(self, count: int, keys: Sequence[str]) -> list["Plan"]:
+        """Split it for `count` pairs of hosts. Points with the same `keys` stay together."""
+        groups: dict[tuple[Value, ...], list[Point]] = {}
+        for point in self.points:
+            groups.setdefault(tuple(point[key] for key in keys), []).append(point)
+        dealt = [list(groups.values())[first::count] for first in range(min(count, len(groups)))]
+        return [replace(self, points=tuple(itertools.chain(*share))) for share in dealt]
+
+
+def read_settings(params: Mapping[str, Param], given: Mapping[str, object]) -> Settings:
+    """Each value is one value, a list of them, or text with commas between them."""
+    settings = {}
+    for key, value in given.items():
+        param = lookup(params, key)
+        if isinstance(value, str):
+            values: Iterable[object] = value.split(",") if param.kind.sweeps_on_commas else [value]
+        else:
+            values = value if isinstance(value, Iterable) else [value]
+        bounded = list(itertools.islice(values, MAX_POINTS + 1))
+        settings[key] = list(dict.fromkeys(None if v is None else param.parse(v) for v in bounded))
+        if not settings[key] or (param.scope == "run" and len(settings[key]) > 1):
+            raise InputError(f"{key} has {len(settings[key])} values", "Give it one.")
+    return settings
+
+
+def _check_link(lab: Lab, point: Point) -> None:
+    name = point.text("link")
+    for key, kinds in (("dut", DUTS), ("generator", GENERATORS)):
+        usable = kinds[point.text(key)].links
+        if usable and name not in usable:
+            raise InputError(
+                f"{key}={point[key]} cannot use link={name}", f"It can use {', '.join(usable)}."
+            )
+    if point["policy"] == "interrupt" and not LINKS[name].rx_interrupts:
+        raise InputError(f"link={name} has no Rx interrupts for policy=interrupt", "Use vhost.")
+    LINKS[name].validate(lab, point)
+
+
+def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
+    names = [name for name, kind in LINKS.items() if kind.automatic]
+    if any(point["policy"] == "auto" for point in points):
+        # It works without interrupts, but is only at its best with them.
+        names.sort(key=lambda name: not LINKS[name].rx_interrupts)
+    refusals = []
+    for name in names:
+        if (name == "cable") == lab.cabled:
+            try:
+                for point in points:
+                    _check_link(lab, point.replace(link=name))
+            except InputError as refusal:
+                refusals.append(refusal)
+            else:
+                return name
+    raise InputError(f"no link suits every point: {refusals[0].cause}", refusals[0].fix)
+
+
+def validate(lab: Lab, point: Point) -> None:
+    """Refuse a point that this lab cannot run, without contacting a host."""
+    _check_link(lab, point)
+    if point.integer("directions") > eal.port_count(lab, point):
+        raise InputError("directions=2 needs two ports", "Set ports=2, or cable a second pair.")
+    traffic.validate(lab, point)
+    DUTS[point.text("dut")].validate(lab, point)
+    GENERATORS[point.text("generator")].validate(lab, point)
+
+
+def make_plan(params: Mapping[str, Param], settings: Settings, lab: Lab) -> Plan:
+    combinations = math.prod(map(len, settings.values()))
+    if combinations > MAX_POINTS:
+        raise InputError(
+            f"the values make {combinations:,} combinations, over the limit of {MAX_POINTS:,}",
+            "Sweep fewer values, or split the campaign into several runs.",
+        )
+    every = (dict(zip(settings, row, strict=True)) for row in itertools.product(*settings.values()))
+    points = list(dict.fromkeys(Point(params, chosen) for chosen in every))
+    if (trials := len(points) * points[0].integer("repeats")) > MAX_TRIALS:
+        raise InputError(
+            f"the plan has {trials:,} trials, over the limit of {MAX_TRIALS:,}",
+            "Lower `repeats`, or split the campaign into several runs.",
+        )
+    if points[0]["link"] is None:
+        link = _choose_link(lab, points)
+        settings = settings | {"link": [link]}
+        points = [point.replace(link=link) for point in points]
+    for point in points:
+        validate(lab, point)
+    return Plan(settings, tuple(points))

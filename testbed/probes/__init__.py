@@ -1,0 +1,1 @@
+"""What surrounds a trial: instruments, host settings and co-runners."""

@@ -1,0 +1,8 @@
+"""The probes. Settings come first, so that the instruments find them in force."""
+
+from collections.abc import Callable
+
+from pollbench.testbed.parts import Probe
+from pollbench.testbed.rig import Rig
+
+PROBES: tuple[Callable[[Rig], Probe], ...] = ()

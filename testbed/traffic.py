@@ -1,0 +1,102 @@
+"""What a generator is asked to send in one trial, in base units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pollbench.analysis import units
+from pollbench.analysis.errors import InputError
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+
+# Rounding in "14.881Mpps" must not count as asking for more than line rate.
+_LINE_RATE_MARGIN = 1.0001
+
+
+@dataclass(frozen=True)
+class Traffic:
+    # Over all directions. None saturates.
+    rate_pps: float | None
+    duration_s: float
+    warmup_s: float
+    drain_s: float
+    sizes: tuple[int, ...]
+    ip: int
+    protocol: str
+    flows: int
+    destinations: str
+    directions: int
+    seed: int
+    pattern: str = "constant"
+    # (on, off), for the pattern "bursts".
+    burst_s: tuple[float, float] | None = None
+    # (t_s, pps) corners of a piecewise linear load, for the pattern "profile".
+    profile: tuple[tuple[float, float], ...] = ()
+    pcap: Path | None = None
+    # Exactly this many frames, in place of a duration.
+    count: int | None = None
+    # Wait out the whole drain even when every frame is back.
+    full_drain: bool = False
+    # Where each generator port sends to; empty if the DUT takes any address.
+    peer_macs: tuple[str, ...] = ()
+    # Further fields of our generator's run request. Other generators refuse them.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def expected_s(self) -> float:
+        window_s = self.count / self.rate_pps if self.count and self.rate_pps else self.duration_s
+        return self.warmup_s + window_s
+
+
+def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
+    rate_pps = point.pps(lab.line_rate_bps)
+    if point.text("rate").endswith("%") and rate_pps:
+        rate_pps *= point.integer("directions")
+    duration_s, pattern = point.seconds("duration"), point.text("pattern")
+    profile: tuple[tuple[float, float], ...] = ()
+    if pattern == "ramp":
+        pattern, profile = "profile", ((0, 0), (duration_s / 2, rate_pps or 0), (duration_s, 0))
+    bursts = pattern == "bursts"
+    return Traffic(
+        rate_pps=rate_pps,
+        duration_s=duration_s,
+        warmup_s=point.seconds("warmup"),
+        drain_s=point.seconds("drain"),
+        sizes=units.frame_sizes(point.text("size")),
+        ip=point.integer("ip"),
+        protocol=point.text("protocol"),
+        flows=point.integer("flows"),
+        destinations=point.text("destinations"),
+        directions=point.integer("directions"),
+        seed=seed,
+        pattern=pattern,
+        burst_s=(point.seconds("burst_on"), point.seconds("burst_off")) if bursts else None,
+        profile=profile,
+        pcap=Path(point.text("pcap")) if point["pcap"] else None,
+    )
+
+
+def validate(lab: Lab, point: Point) -> None:
+    if point["ip"] not in (4, 6):
+        raise InputError(f"ip: there is no IP version {point['ip']}", "Give 4 or 6.")
+    if point["pattern"] == "pcap" and not point["pcap"]:
+        raise InputError("pattern=pcap needs a file", "Add --set pcap=FILE.")
+    traffic = traffic_of(point, lab, seed=0)
+    if traffic.rate_pps is None:
+        if point["pattern"] not in ("constant", "pcap"):
+            raise InputError(f"pattern={point['pattern']} needs a rate", "Give one other than max.")
+        return
+    frame_bytes = units.mean_frame_bytes(point.text("size"))
+    limit_pps = units.line_rate_pps(lab.line_rate_bps, frame_bytes) * traffic.directions
+    if traffic.rate_pps > limit_pps * _LINE_RATE_MARGIN:
+        raise InputError(
+            f"rate: {point['rate']} is above the line rate of {limit_pps:,.0f} pps "
+            f"at size {point['size']}",
+            "Give at most 100%, or max to saturate.",
+        )
+    if 0 < traffic.rate_pps * traffic.duration_s < 1:
+        raise InputError(
+            f"rate: {point['rate']} is less than one frame in {point['duration']}",
+            "Raise the rate or the duration, or give rate=0 for no traffic.",
+        )
