@@ -13,7 +13,7 @@ common_dep = declare_dependency(
 )
 
 port_dep = declare_dependency(
-  link_with: static_library('port', 'eal.c', 'pool.c', 'port.c', 'unmap_guard.c',
+  link_with: static_library('port', 'eal.c', 'pool.c', 'port.c', 'unmap_guard.c', 'vhost_wake.c',
     dependencies: [common_dep, dpdk_dep],
   ),
   dependencies: [common_dep, dpdk_dep],

@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/eal.h"
+#include "common/vhost_wake.h"
 
 #define FRAME_OVERHEAD_BYTES (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN)
 #define LINK_POLL_US 500
@@ -166,6 +167,8 @@ int pb_port_start(struct pb_port *port, uint16_t id, const struct pb_port_config
         return pb_fail_lab(error, "see the driver's message in the log",
                            "port %u (%s) could not %s: %s", id, port->driver, failed_step,
                            rte_strerror(-code));
+    if (strcmp(port->driver, "net_vhost") == 0)
+        pb_vhost_wake();
     /* Virtual ports that refuse this have no address filter to turn off. */
     rte_eth_promiscuous_enable(id);
     rte_eth_macaddr_get(id, &port->mac);
