@@ -52,7 +52,9 @@ class Scenario:
         """Override to refuse settings (raise InputError), or to leave out points."""
         params = self.params()
         chosen = read_settings(params, given)
-        return make_plan(params, read_settings(params, self.defaults_for(lab, chosen)) | chosen, lab)
+        return make_plan(
+            params, read_settings(params, self.defaults_for(lab, chosen)) | chosen, lab
+        )
 
     def estimate_s(self, plan: Plan) -> Sequence[float]:
         """The expected length of each trial, for --dry-run and the progress bar."""

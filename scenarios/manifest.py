@@ -61,7 +61,9 @@ def earlier_manifest(folder: Path, *, resume: bool) -> Manifest | None:
     try:
         content = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
     except OSError as error:
-        raise InputError(f"cannot use {folder}: {error.strerror}", "Choose another --out.") from None
+        raise InputError(
+            f"cannot use {folder}: {error.strerror}", "Choose another --out."
+        ) from None
     if not content:
         return None
     if not resume:

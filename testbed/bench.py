@@ -74,7 +74,9 @@ class Bench:
     def check(self, points: Iterable[Point]) -> dict[str, str]:
         """Refuse, before any traffic, what the hosts cannot do. Returns the programs' hashes."""
         programs = {}
-        for point in {str(p.scoped("link", "dut", "dataplane", "pace")): p for p in points}.values():
+        for point in {
+            str(p.scoped("link", "dut", "dataplane", "pace")): p for p in points
+        }.values():
             LINKS[point.text("link")].needs(self.rig, point)
             for host, kind in (
                 (self.rig.dut, DUTS[point.text("dut")]),
@@ -112,7 +114,9 @@ class Bench:
 
     def _traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:
         traffic = traffic_of(point, self.rig.lab, seed)
-        return replace(traffic, peer_macs=tuple(dut.macs), extra={**traffic.extra, **dut.traffic_extra})
+        return replace(
+            traffic, peer_macs=tuple(dut.macs), extra={**traffic.extra, **dut.traffic_extra}
+        )
 
     def set_up(self, point: Point) -> Setup:
         """Restart whatever differs from the last point."""

@@ -35,7 +35,9 @@ def arguments(
     """Lcore 0 is the control thread, which sleeps; it shares the first worker's CPU."""
     lcores = ",".join(f"{n}@{cpu}" for n, cpu in enumerate((worker_cpus[0], *worker_cpus)))
     # Either way no file outlives the process, and two programs need no distinct prefixes.
-    memory = ["--in-memory"] if end.hugepages else ["--no-huge", "--no-shconf", "-m", str(memory_mb)]
+    memory = (
+        ["--in-memory"] if end.hugepages else ["--no-huge", "--no-shconf", "-m", str(memory_mb)]
+    )
     return ["--lcores", lcores, *memory, *([] if telemetry else ["--no-telemetry"]), *end.devices]
 
 

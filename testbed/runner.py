@@ -50,7 +50,9 @@ class Run:
         self._asked[digest] += 1
         return f"{digest}-{self._asked[digest]}"
 
-    def _attempt(self, point: Point, repeat: int, key: str, attempt: int, measure: Measure) -> Trial:
+    def _attempt(
+        self, point: Point, repeat: int, key: str, attempt: int, measure: Measure
+    ) -> Trial:
         started_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         try:
             readings = measure(self.bench, point, self._seed + repeat)
@@ -77,7 +79,9 @@ class Run:
             self._tell(trial, True)
         limit = 1 + point.integer("retries") + (len(attempts) if afresh else 0)
         while not (attempts and attempts[-1].valid) and len(attempts) < limit:
-            attempts.append(self._attempt(point, repeat, key, len(attempts), measure or self._measure))
+            attempts.append(
+                self._attempt(point, repeat, key, len(attempts), measure or self._measure)
+            )
         return attempts[-1]
 
     def details(self, trial: Trial) -> Readings:

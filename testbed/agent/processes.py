@@ -130,7 +130,9 @@ def spawn(
         try:
             if _closing:
                 raise AgentError("the run is ending")
-            process = _popen(argv, env, cpus, nice, cwd=cwd, stdin=its_end, stdout=stdout, stderr=log)
+            process = _popen(
+                argv, env, cpus, nice, cwd=cwd, stdin=its_end, stdout=stdout, stderr=log
+            )
         except AgentError:
             os.close(our_end)
             log.close()

@@ -26,7 +26,9 @@ def port_counters(runtime_folder: str) -> dict[str, Any] | None:
             connection.settimeout(_DEADLINE_S)
             connection.connect(paths[0])
             connection.recv(1 << 10)
-            ports = [_ask(connection, f"/ethdev/stats,{p}") for p in _ask(connection, "/ethdev/list")]
+            ports = [
+                _ask(connection, f"/ethdev/stats,{p}") for p in _ask(connection, "/ethdev/list")
+            ]
             now_s = time.monotonic()
         names = ("ipackets", "opackets", "imissed", "ierrors", "oerrors", "rx_nombuf")
         return {name: sum(port[name] for port in ports) for name in names} | {"now_s": now_s}

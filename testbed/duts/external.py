@@ -76,7 +76,9 @@ class ExternalDut:
         cores = used_s / (end_s - start_s) if used_before_s.keys() <= used_after_s.keys() else None
         readings.set("cpu_cores", cores, "one of the DUT's processes ended within the window")
         for name, column in {**_COUNTERS, "now_s": "dut_elapsed_s"}.items():
-            readings.set(column, after[name] - before[name] if before and after else None, _NO_TELEMETRY)
+            readings.set(
+                column, after[name] - before[name] if before and after else None, _NO_TELEMETRY
+            )
         return readings
 
 

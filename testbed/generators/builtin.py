@@ -14,7 +14,7 @@ from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import Rig, program
 from pollbench.testbed.traffic import Traffic
 
-_MEMORY_MB = 256
+_MEMORY_MB = 512
 _START_DEADLINE_S = 30
 _REPLY_DEADLINE_S = 10
 _LINK_DEADLINE_S = 15

@@ -1,0 +1,56 @@
+"""The `pollbench` command. Each subcommand imports what it needs when it is called."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from pollbench import __version__
+from pollbench.analysis.errors import PollbenchError
+from pollbench.cli import catalogue, export, provision, report, restore, run
+
+# Plain help: formatting it with rich would take most of the time that --help is allowed.
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+app.command("list")(catalogue.list_scenarios)
+app.command()(catalogue.show)
+app.command()(provision.provision)
+app.command()(run.run)
+app.command()(report.report)
+app.command()(export.export)
+app.command()(restore.restore)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pollbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Measure what each way of waiting for packets costs in latency, CPU and watts.
+
+    Exit status: 0 done; 1 a regression or a missed objective; 2 bad input; 3 the lab failed, or
+    a point has no valid trial.
+    """
+
+
+def main() -> None:
+    # NumPy's worker threads would spin on the CPUs that are being measured.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A CI runner's SIGTERM takes the same orderly way out as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="pollbench")
+    except PollbenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

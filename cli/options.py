@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pollbench.analysis.errors import InputError
+
+LabFile = Annotated[
+    Path | None,
+    typer.Option("--lab", metavar="FILE", help="An Ansible inventory. Default: this machine."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=V[,V...]", help="Set a key; several values sweep it."),
+]
+OutFolder = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="The result folder. Default: results/NAME-TIME."),
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run that --out holds.")]
+Wait = Annotated[
+    str, typer.Option("--wait", metavar="TIME", help="How long to queue for a host that is in use.")
+]
+
+
+def read_assignments(assignments: list[str] | None) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        key = key.strip()
+        if not equals:
+            raise InputError(f"--set {assignment} has no value", "Write --set KEY=VALUE.")
+        if key in given:
+            raise InputError(f"{key} is set twice", f"To sweep it, write --set {key}=A,B.")
+        given[key] = value
+    return given
