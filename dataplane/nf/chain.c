@@ -5,11 +5,12 @@
 
 #define MAX_STAGES 8
 
-extern const struct nf_ops nf_l2, nf_l3;
+extern const struct nf_ops nf_l2, nf_l3, nf_l3_em, nf_l4, nf_monitor, nf_firewall, nf_dedup,
+    nf_dedup_decode, nf_ipsec, nf_ipsec_in, nf_synthetic, nf_aes, nf_crc;
 
 static const struct nf_ops *const functions[] = {
-    &nf_l2,
-    &nf_l3,
+    &nf_l2,           &nf_l3,    &nf_l3_em,    &nf_l4,        &nf_monitor, &nf_firewall, &nf_dedup,
+    &nf_dedup_decode, &nf_ipsec, &nf_ipsec_in, &nf_synthetic, &nf_aes,     &nf_crc,
 };
 _Static_assert(RTE_DIM(functions) <= NF_MAX_KINDS, "raise NF_MAX_KINDS");
 
@@ -22,10 +23,16 @@ struct nf_chain {
     struct nf_drops drops;
 };
 
-/* A spec as positions in the table of functions. */
+/* One function of a spec: its position in the table, and the text ":key=value..." after its name.
+ */
+struct step {
+    unsigned kind;
+    const char *settings;
+};
+
 struct plan {
     unsigned length;
-    unsigned kinds[MAX_STAGES + 1];
+    struct step steps[MAX_STAGES + 1];
 };
 
 static int find_function(const char *name, size_t length, struct pb_error *error)
@@ -40,25 +47,60 @@ static int find_function(const char *name, size_t length, struct pb_error *error
     return pb_fail_input(error, fix, "there is no network function '%.*s'", (int)length, name);
 }
 
-static int parse_spec(const char *spec, struct plan *plan, struct pb_error *error)
+static int parse_spec(const char *spec, bool keeps_port, struct plan *plan, struct pb_error *error)
 {
     bool picks_port = false;
     const char *name = spec;
     do {
-        size_t length = strcspn(name, "+");
+        size_t length = strcspn(name, "+:");
         int kind = find_function(name, length, error);
         if (kind < 0)
             return -1;
         if (plan->length == MAX_STAGES)
             return pb_fail_input(error, "shorten the chain", "'%s' has more than %d functions",
                                  spec, MAX_STAGES);
-        plan->kinds[plan->length++] = (unsigned)kind;
+        plan->steps[plan->length++] = (struct step){(unsigned)kind, name + length};
         picks_port |= functions[kind]->picks_port;
-        name += length;
+        name += strcspn(name, "+");
     } while (*name++ == '+');
-    if (!picks_port)
-        plan->kinds[plan->length++] = (unsigned)find_function("l2", strlen("l2"), error);
+    if (picks_port && keeps_port)
+        return pb_fail_input(error, "move l2, l3, l3-em or l4 to the first stage",
+                             "'%s' picks a port, which a pipeline's second stage cannot", spec);
+    if (!picks_port && !keeps_port)
+        plan->steps[plan->length++] = (struct step){find_function("l2", strlen("l2"), error), ""};
     return 0;
+}
+
+static struct pb_options *parse_settings(const char *text, struct pb_error *error)
+{
+    struct pb_options *settings = pb_options_from_string("", error);
+    while (settings != NULL && *text++ == ':') {
+        const int length = (int)strcspn(text, "+:");
+        const int key_length = (int)strcspn(text, "+:=");
+        const int value_start = RTE_MIN(key_length + 1, length);
+        pb_option_set(settings, PB_NAME("%.*s", key_length, text),
+                      PB_NAME("%.*s", length - value_start, text + value_start));
+        text += length;
+    }
+    return settings;
+}
+
+static void *create_instance(struct nf_setup *setup, const struct step *step)
+{
+    const struct nf_ops *function = functions[step->kind];
+    setup->instance = setup->set->instances[step->kind]++;
+    setup->settings = parse_settings(step->settings, setup->error);
+    if (setup->settings == NULL)
+        return NULL;
+    void *state = function->create(setup);
+    struct pb_error refusal = {0};
+    if (pb_options_finish(setup->settings, &refusal) < 0)
+        pb_error_set(setup->error, PB_ERROR_INPUT,
+                     "only synthetic takes settings, such as synthetic:reads=50:ops=10",
+                     "in the settings of %s: %s", function->name, refusal.cause);
+    pb_options_free(setup->settings);
+    const bool refused = refusal.kind != PB_ERROR_NONE;
+    return pb_options_check(setup->options, setup->error) < 0 || refused ? NULL : state;
 }
 
 static int report_drops(const struct nf_setup *setup, const struct nf_drops *drops,
@@ -78,23 +120,28 @@ static int report_drops(const struct nf_setup *setup, const struct nf_drops *dro
 struct nf_chain *nf_chain_create(struct nf_set *set, const char *spec, uint16_t rx_port, int socket,
                                  struct pb_error *error)
 {
-    struct nf_setup setup = {set, set->options, &set->ports, rx_port, socket, 0, set->facts, error};
+    struct nf_setup setup = {.set = set,
+                             .options = set->options,
+                             .ports = &set->ports,
+                             .rx_port = rx_port,
+                             .socket = socket,
+                             .facts = set->facts,
+                             .error = error};
     struct plan plan = {0};
-    if (parse_spec(spec, &plan, error) < 0)
+    if (parse_spec(spec, rx_port == NF_KEEP_PORT, &plan, error) < 0)
         return NULL;
     struct nf_chain *chain = nf_allocate(&setup, sizeof(*chain));
     if (chain == NULL)
         return NULL;
     unsigned reasons = 0;
     for (; chain->length < plan.length; chain->length++) {
-        unsigned kind = plan.kinds[chain->length];
-        setup.instance = set->instances[kind]++;
-        void *state = functions[kind]->create(&setup);
-        if (pb_options_check(set->options, error) < 0 || state == NULL)
+        const struct step *step = &plan.steps[chain->length];
+        void *state = create_instance(&setup, step);
+        if (state == NULL)
             return NULL;
-        chain->stages[chain->length].process = functions[kind]->process;
+        chain->stages[chain->length].process = functions[step->kind]->process;
         chain->stages[chain->length].state = state;
-        reasons |= functions[kind]->drop_reasons;
+        reasons |= functions[step->kind]->drop_reasons;
     }
     return report_drops(&setup, &chain->drops, reasons) < 0 ? NULL : chain;
 }

@@ -16,6 +16,7 @@ struct nf_drops {
 struct nf_setup {
     struct nf_set *set;
     struct pb_options *options;
+    struct pb_options *settings; /* of this instance, from the spec; only create() may use them */
     const struct nf_ports *ports;
     uint16_t rx_port;
     int socket;

@@ -14,6 +14,8 @@
 
 #define NF_MAX_PORTS 8
 #define NF_MAX_BURST 256
+/* In place of an Rx port, for a chain that gets packets whose egress port has been picked. */
+#define NF_KEEP_PORT UINT16_MAX
 
 /* A port is named by its index in these arrays, which need not be its ethdev id. */
 struct nf_ports {
@@ -32,7 +34,8 @@ struct nf_set *nf_set_create(struct pb_options *options, const struct nf_ports *
                              struct pb_error *error);
 
 /* Builds a chain such as "l3+monitor+firewall" for one Rx queue of port `rx_port`, with all its
- * memory on NUMA node `socket` and touched. Each function reads its own options. A chain in which
+ * memory on NUMA node `socket` and touched. Each function reads its own options; some take
+ * settings for this one instance too, as in "synthetic:reads=50:ops=10". A chain in which
  * no function picks a port ends in l2. */
 struct nf_chain *nf_chain_create(struct nf_set *set, const char *spec, uint16_t rx_port, int socket,
                                  struct pb_error *error);

@@ -1,0 +1,201 @@
+/* firewall: rules searched in sequence, as in Dobrescu et al. The first that matches decides, and
+ * a packet that matches none passes. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "nf/flow.h"
+#include "nf/mix.h"
+#include "nf/table_file.h"
+
+#define DEFAULT_RULES 1000
+#define MAX_RULES 100000
+
+enum {
+    SOURCE,
+    DESTINATION,
+    ENDS
+};
+
+struct rule {
+    struct {
+        nf_address address;
+        nf_address mask;
+    } networks[ENDS];
+    struct {
+        uint16_t first;
+        uint16_t last;
+    } ports[ENDS];
+    uint8_t protocol;
+    bool any_protocol;
+    bool applies_to[2]; /* IPv4, IPv6 */
+    bool denies;
+};
+
+struct rules {
+    size_t count;
+    struct rule list[];
+};
+
+struct firewall {
+    const struct rules *rules;
+    uint64_t rules_checked;
+};
+
+static bool is_any(const char *text)
+{
+    return strcasecmp(text, "any") == 0;
+}
+
+static int parse_network(const struct nf_line *line, const char *text, struct rule *rule,
+                         unsigned end)
+{
+    struct nf_prefix prefix;
+    if (is_any(text))
+        return 0;
+    if (nf_parse_prefix(line, text, &prefix) < 0)
+        return -1;
+    if (!rule->applies_to[prefix.is_ipv6])
+        return nf_line_fail(line, "one address is IPv4 and the other IPv6");
+    rule->applies_to[!prefix.is_ipv6] = false;
+    rule->networks[end].address = prefix.address;
+    rule->networks[end].mask = nf_prefix_mask(prefix.length);
+    return 0;
+}
+
+static int parse_ports(const struct nf_line *line, const char *text, struct rule *rule,
+                       unsigned end)
+{
+    uint32_t first = 0;
+    uint32_t last = UINT16_MAX;
+    if (!is_any(text)) {
+        if (rule->any_protocol || !nf_protocol_has_ports(rule->protocol))
+            return nf_line_fail(line, "only tcp, udp and sctp have ports; write any");
+        const char *dash = strchrnul(text, '-');
+        if (nf_parse_number(line, PB_NAME("%.*s", (int)(dash - text), text), "port", UINT16_MAX,
+                            &first) < 0 ||
+            nf_parse_number(line, *dash == '-' ? dash + 1 : text, "port", UINT16_MAX, &last) < 0)
+            return -1;
+        if (first > last)
+            return nf_line_fail(line, "the range of ports %u-%u runs backwards", first, last);
+    }
+    rule->ports[end].first = (uint16_t)first;
+    rule->ports[end].last = (uint16_t)last;
+    return 0;
+}
+
+static int parse_rule(const struct nf_line *line, void *entry, void *context __rte_unused)
+{
+    const char *const *field = line->fields;
+    struct rule *rule = entry;
+    *rule = (struct rule){.denies = strcasecmp(field[0], "deny") == 0,
+                          .any_protocol = is_any(field[1]),
+                          .applies_to = {true, true}};
+    if (!rule->denies && strcasecmp(field[0], "allow") != 0)
+        return nf_line_fail(line, "the action '%.40s' is neither allow nor deny", field[0]);
+    if (!rule->any_protocol && nf_parse_protocol(line, field[1], &rule->protocol) < 0)
+        return -1;
+    for (unsigned end = SOURCE; end < ENDS; end++)
+        if (parse_network(line, field[2 + 2 * end], rule, end) < 0 ||
+            parse_ports(line, field[3 + 2 * end], rule, end) < 0)
+            return -1;
+    return 0;
+}
+
+/* Each denies one source network in 10.0.0.0/8 or 2001:db8::/32, where no test traffic starts, so
+ * that every test packet is checked against them all. */
+static struct rule generate_rule(size_t index)
+{
+    const bool is_ipv6 = index % 4 == 3;
+    const uint32_t network = (uint32_t)nf_mix(index) & 0xffff;
+    const nf_address source = is_ipv6 ? nf_address_from_ipv4(0x20010db8) | (nf_address)network << 80
+                                      : nf_address_from_ipv4(0x0a000000 | network << 8);
+    return (struct rule){
+        .networks[SOURCE] = {source, nf_prefix_mask(is_ipv6 ? 48 : 24)},
+        .ports = {{0, UINT16_MAX}, {0, UINT16_MAX}},
+        .any_protocol = true,
+        .applies_to = {!is_ipv6, is_ipv6},
+        .denies = true,
+    };
+}
+
+static void *build_rules(const struct nf_setup *setup)
+{
+    static const struct nf_format format = {
+        .entries = "rules",
+        .fix = "write each rule as allow|deny PROTOCOL SOURCE PORTS DESTINATION PORTS, such as: "
+               "deny tcp 10.0.0.0/8 any any 20-23",
+        .min_fields = 6,
+        .max_fields = 6,
+        .max_entries = MAX_RULES,
+        .entry_bytes = sizeof(struct rule),
+        .parse = parse_rule,
+    };
+    const char *path = pb_option_string(setup->options, "rules-file", NULL);
+    struct rule *read = NULL;
+    size_t count = 0;
+    if (path == NULL)
+        count = pb_option_uint(setup->options, "rules", DEFAULT_RULES, 1, MAX_RULES);
+    else if ((read = nf_read_table(path, &format, NULL, &count, setup->error)) == NULL)
+        return NULL;
+    struct rules *rules = nf_allocate(setup, sizeof(*rules) + count * sizeof(*read));
+    for (size_t i = 0; rules != NULL && i < count; i++)
+        rules->list[rules->count++] = read != NULL ? read[i] : generate_rule(i);
+    free(read);
+    return rules;
+}
+
+static void *create(const struct nf_setup *setup)
+{
+    struct firewall *firewall = nf_allocate(setup, sizeof(*firewall));
+    if (firewall == NULL ||
+        nf_report_growth(setup, "firewall_rules_checked", &firewall->rules_checked) < 0)
+        return NULL;
+    firewall->rules = nf_per_node(setup, build_rules);
+    return firewall->rules == NULL ? NULL : firewall;
+}
+
+static inline bool matches(const struct rule *rule, const struct nf_flow *flow,
+                           const nf_address addresses[ENDS])
+{
+    for (unsigned end = SOURCE; end < ENDS; end++)
+        if (likely((addresses[end] & rule->networks[end].mask) != rule->networks[end].address))
+            return false;
+    const uint16_t ports[ENDS] = {be16toh(flow->source_port), be16toh(flow->destination_port)};
+    for (unsigned end = SOURCE; end < ENDS; end++)
+        if (ports[end] < rule->ports[end].first || ports[end] > rule->ports[end].last)
+            return false;
+    return rule->applies_to[flow->is_ipv6] &&
+           (rule->any_protocol || rule->protocol == flow->protocol);
+}
+
+static inline enum nf_verdict filter(void *state, struct rte_mbuf *packet)
+{
+    struct firewall *firewall = state;
+    const struct rules *rules = firewall->rules;
+    struct nf_flow flow;
+    struct nf_layout layout;
+    const enum nf_verdict verdict = nf_parse(packet, &flow, &layout);
+    if (verdict != NF_PASS)
+        return verdict;
+    const nf_address addresses[ENDS] = {nf_address_load(flow.source),
+                                        nf_address_load(flow.destination)};
+    size_t at = 0;
+    while (at < rules->count && !matches(&rules->list[at], &flow, addresses))
+        at++;
+    pb_counter_add(&firewall->rules_checked, RTE_MIN(at + 1, rules->count));
+    return at < rules->count && rules->list[at].denies ? NF_DROP_FIREWALL : NF_PASS;
+}
+
+static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
+                        struct nf_drops *drops)
+{
+    return nf_for_each(state, packets, count, drops, filter);
+}
+
+const struct nf_ops nf_firewall = {
+    .name = "firewall",
+    .help = "search rules in sequence: --rules=N (1000) | --rules-file=PATH",
+    .drop_reasons = NF_PARSE_REASONS | NF_REASON(FIREWALL),
+    .create = create,
+    .process = process,
+};

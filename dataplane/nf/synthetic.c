@@ -1,0 +1,109 @@
+/* synthetic: set amounts of CPU work and of random reads per packet (Dobrescu et al.'s SYN). */
+#include <stdlib.h>
+
+#include "nf/function.h"
+#include "nf/mix.h"
+
+#define DEFAULT_READS 16
+#define MAX_WORK 1000000
+#define MIN_ARRAY_BYTES 4096
+#define MAX_ARRAY_BYTES (UINT64_C(64) << 30)
+
+struct synthetic {
+    const uint8_t *array;
+    uint64_t lines;
+    uint64_t operations_per_packet;
+    uint64_t reads_per_packet;
+    uint64_t operations;
+    uint64_t reads;
+};
+
+/* Of CPU 0, as Linux lists it; 0 if it does not. glibc's figure is a whole package's on AMD. */
+static uint64_t largest_cache_bytes(void)
+{
+    uint64_t largest = 0;
+    for (unsigned index = 0;; index++) {
+        FILE *file = fopen(PB_NAME("/sys/devices/system/cpu/cpu0/cache/index%u/size", index), "re");
+        if (file == NULL)
+            return largest;
+        char kilobytes[32];
+        if (fgets(kilobytes, sizeof(kilobytes), file) != NULL)
+            largest = RTE_MAX(largest, (uint64_t)strtoull(kilobytes, NULL, 10) << 10);
+        fclose(file);
+    }
+}
+
+/* This instance's setting, or else the option for all instances. */
+static uint64_t setting(const struct nf_setup *setup, const char *key, uint64_t fallback,
+                        uint64_t min, uint64_t max)
+{
+    fallback = pb_option_uint(setup->options, PB_NAME("synthetic-%s", key), fallback, min, max);
+    return pb_option_uint(setup->settings, key, fallback, min, max);
+}
+
+static void *create(const struct nf_setup *setup)
+{
+    const uint64_t operations = setting(setup, "ops", 0, 0, MAX_WORK);
+    const uint64_t reads = setting(setup, "reads", DEFAULT_READS, 0, MAX_WORK);
+    const uint64_t bytes =
+        setting(setup, "array-bytes", largest_cache_bytes(), MIN_ARRAY_BYTES, MAX_ARRAY_BYTES);
+    if (bytes == 0)
+        pb_error_set(setup->error, PB_ERROR_LAB, "give --synthetic-array-bytes",
+                     "this host does not state the size of its last-level cache");
+    struct synthetic *synthetic = bytes == 0 ? NULL : nf_allocate(setup, sizeof(*synthetic));
+    uint8_t *array = synthetic == NULL ? NULL : nf_allocate(setup, bytes);
+    if (array == NULL)
+        return NULL;
+    *synthetic = (struct synthetic){
+        .array = array,
+        .lines = bytes / RTE_CACHE_LINE_SIZE,
+        .operations_per_packet = operations,
+        .reads_per_packet = reads,
+    };
+    /* Pages that are all alike could be merged into one by the kernel or a hypervisor. */
+    for (uint64_t line = 0; line < synthetic->lines; line++)
+        array[line * RTE_CACHE_LINE_SIZE] = (uint8_t)nf_mix(line ^ (uintptr_t)array);
+    pb_report_count(setup->facts, "synthetic_array_bytes", bytes);
+    if (nf_report_growth(setup, "synthetic_reads", &synthetic->reads) < 0 ||
+        nf_report_growth(setup, "synthetic_ops", &synthetic->operations) < 0)
+        return NULL;
+    return synthetic;
+}
+
+static void increment(uint64_t times)
+{
+    /* The empty statement hides the counter's value, so that every increment is carried out. */
+    for (uint64_t counter = 0; counter < times; counter++)
+        __asm__ volatile("" : "+r"(counter));
+}
+
+/* No read depends on another, so they overlap as far as the CPU allows. */
+static void read_randomly(const struct synthetic *synthetic, uint64_t first, uint64_t times)
+{
+    const volatile uint8_t *array = synthetic->array;
+    const uint64_t lines = synthetic->lines;
+    for (uint64_t read = first; read < first + times; read++)
+        (void)array[((nf_mix(read) >> 32) * lines >> 32) * RTE_CACHE_LINE_SIZE];
+}
+
+static uint16_t process(void *state, struct rte_mbuf **packets __rte_unused, uint16_t count,
+                        struct nf_drops *drops __rte_unused)
+{
+    struct synthetic *synthetic = state;
+    for (unsigned i = 0; i < count; i++) {
+        increment(synthetic->operations_per_packet);
+        read_randomly(synthetic, synthetic->reads, synthetic->reads_per_packet);
+        pb_counter_add(&synthetic->reads, synthetic->reads_per_packet);
+    }
+    pb_counter_add(&synthetic->operations, count * synthetic->operations_per_packet);
+    return count;
+}
+
+const struct nf_ops nf_synthetic = {
+    .name = "synthetic",
+    .help = "work per packet: --synthetic-ops=N (0) --synthetic-reads=N (16) "
+            "--synthetic-array-bytes=N (the last-level cache); or for one instance, "
+            "synthetic:ops=N:reads=N:array-bytes=N",
+    .create = create,
+    .process = process,
+};
