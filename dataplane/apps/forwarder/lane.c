@@ -33,7 +33,7 @@ static int add_second_stage(struct lane *lane, const struct settings *settings,
                             struct pb_error *error)
 {
     struct nf_chain *chain =
-        nf_chain_create(functions, settings->finish_chain, 0, state_socket, error);
+        nf_chain_create(functions, settings->finish_chain, NF_KEEP_PORT, state_socket, error);
     if (chain == NULL)
         return -1;
     /* A lane has one thread at a time, even when several take turns. */
