@@ -15,6 +15,8 @@ FINDINGS_FILE = "findings.json"
 DETAILS_FOLDER = "details"
 LOGS_FOLDER = "logs"
 
+EMULATED = "Measured in emulated guests: timings are unfit for comparison."
+
 # Every trial has these columns, each either measured or absent with a reason.
 FIXED_COLUMNS = (
     "offered_pps",
@@ -58,9 +60,12 @@ class Readings:
         return value if isinstance(value, int | float) else None
 
     def update(self, other: "Readings") -> None:
+        """What `other` says of a name, be it a value or an absence, replaces what this says."""
         for name, value in other.values.items():
             self.set(name, value, other.absent.get(name, "the instrument gave no number"))
-        self.absent |= {name: why for name, why in other.absent.items() if name not in self.values}
+        for name, why in other.absent.items():
+            if other.values.get(name) is None:
+                self.set(name, None, why)
         self.histograms |= other.histograms
         self.series |= other.series
         self.invalid += other.invalid

@@ -115,6 +115,9 @@ class Result:
         self.manifest = read_manifest(self.folder)
         journal = read_journal(self.folder)
         self.records = journal.trials
+        caveats = self.manifest.caveats
+        if records.EMULATED not in caveats and any(t.values.get("emulated") for t in self.records):
+            caveats.append(records.EMULATED)
         path = self.folder / records.FINDINGS_FILE
         self.findings = (
             _validated(Findings, _read_json(path), path)

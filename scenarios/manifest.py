@@ -19,7 +19,6 @@ from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.plan import Plan
 from pollbench.testbed.rig import Rig
 
-_EMULATED = "Measured in emulated guests: timings are unfit for comparison."
 _BEFORE_THE_MANIFEST = {records.JOURNAL_FILE, records.DETAILS_FOLDER, records.LOGS_FOLDER}
 _FACTS_THAT_MUST_HOLD = ("cpu_model", "kernel", "dpdk", "online_cpus")
 
@@ -52,7 +51,6 @@ def describe_run(
         lab_kind=rigs[0].lab.kind,
         lab=[rig.lab.describe() for rig in rigs],
         hosts={name: facts for rig in rigs for name, facts in rig.facts.items()},
-        caveats=[_EMULATED] if any(rig.lab.emulated for rig in rigs) else [],
     )
 
 

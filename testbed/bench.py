@@ -143,7 +143,8 @@ class Bench:
         """Every probe around one trial. A scenario with no DUT can use it too."""
         with ExitStack() as stack:
             watched = [stack.enter_context(probe.watch(point, dut)) for probe in self._probes]
-            yield Meters([meter for meter in (dut, *watched) if meter])
+            link_meter = self._ends[0].meter if dut and self._ends else None
+            yield Meters([meter for meter in (dut, link_meter, *watched) if meter])
 
     @contextmanager
     def blaming_the_dut_first(self) -> Iterator[None]:

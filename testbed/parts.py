@@ -14,6 +14,17 @@ from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic
 
 
+class Meter(Protocol):
+    """Measures one traffic window. `mark` and `stop` must be quick: traffic is flowing."""
+
+    def mark(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def read(self) -> Readings:
+        """Called once the traffic has drained."""
+
+
 @dataclass(frozen=True)
 class End:
     """How a program reaches its side of a link."""
@@ -39,17 +50,8 @@ class Link:
     generator: End | None
     # Whether the link and the generator can stay up while the DUT is replaced.
     outlives_dut: bool = False
-
-
-class Meter(Protocol):
-    """Measures one traffic window. `mark` and `stop` must be quick: traffic is flowing."""
-
-    def mark(self) -> None: ...
-
-    def stop(self) -> None: ...
-
-    def read(self) -> Readings:
-        """Called once the traffic has drained."""
+    # Where the link does work for the DUT, as the kernel's do: its readings replace the DUT's.
+    meter: Meter | None = None
 
 
 class Dut(Meter, Protocol):

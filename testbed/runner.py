@@ -62,6 +62,8 @@ class Run:
             readings = Readings({"failed": True}, invalid=[error.cause])
             verdict.explain_absences(readings, "the trial failed")
         readings.values["pair"] = self.lab.dut.name
+        if self.lab.emulated:
+            readings.values["emulated"] = True
         trial = self._writer.append(key, attempt, repeat, started_at, dict(point), readings)
         self._tell(trial, False)
         return trial
