@@ -10,8 +10,11 @@
 #define HOP_LIMIT 64
 #define REPEATED_PAYLOADS 1024
 
-/* What sets one frame apart from the next. */
+/* One frame's particulars. Settings are copied here so that they can stay in registers. */
 struct frame {
+    enum destinations destinations;
+    bool fixed_addresses;
+    uint16_t service_port;
     unsigned direction;
     bool ipv6;
     bool tcp;
@@ -94,10 +97,10 @@ static __rte_always_inline uint32_t ipv4_destination(const struct frames *frames
                                                      const struct frame *frame, uint16_t host)
 {
     unsigned side = !frame->direction;
-    if (frames->destinations == DESTINATIONS_FLOWS)
+    if (frame->destinations == DESTINATIONS_FLOWS)
         return pb_test_ipv4(side, host);
     uint64_t bits = random_for(frames, frame);
-    if (frames->destinations == DESTINATIONS_NETWORKS)
+    if (frame->destinations == DESTINATIONS_NETWORKS)
         return pb_test_ipv4(side, (bits & 0xff00) | 1);
     if (frames->sealed && frames->directions == 1)
         return any_unicast_ipv4(bits);
@@ -116,7 +119,7 @@ static __rte_always_inline void write_ipv4(const struct frames *frames, const st
 {
     uint32_t source = pb_test_ipv4(frame->direction, flow.src_host);
     uint32_t destination = ipv4_destination(frames, frame, flow.dst_host);
-    if (frames->fixed_addresses) {
+    if (frame->fixed_addresses) {
         source = fixed_ipv4(frames, frame->direction);
         destination = fixed_ipv4(frames, !frame->direction);
     }
@@ -136,19 +139,19 @@ static void write_ipv6(const struct frames *frames, const struct frame *frame,
     uint8_t *source = ip + 8;
     uint8_t *destination = source + 16;
     put_be16(ip + 4, frame->length - ETHERNET_BYTES - IPV6_BYTES);
-    if (frames->fixed_addresses) {
+    if (frame->fixed_addresses) {
         memcpy(source, frames->addresses[frame->direction], 16);
         memcpy(destination, frames->addresses[!frame->direction], 16);
         return;
     }
-    bool by_flow = frames->destinations == DESTINATIONS_FLOWS;
+    bool by_flow = frame->destinations == DESTINATIONS_FLOWS;
     pb_test_ipv6(frame->direction, flow.src_host, source);
     pb_test_ipv6(!frame->direction, by_flow ? flow.dst_host : 1, destination);
     if (by_flow)
         return;
     uint64_t bits = random_for(frames, frame);
     destination[7] = (uint8_t)bits;
-    if (frames->destinations == DESTINATIONS_RANDOM) {
+    if (frame->destinations == DESTINATIONS_RANDOM) {
         destination[6] |= bits >> 8 & 0x7f;
         bits = random_at(bits, 0);
         memcpy(destination + 8, &bits, sizeof(bits));
@@ -196,15 +199,14 @@ static void write_transport_checksum(const struct frame *frame, uint8_t *data, u
                  checksum == 0 ? UINT16_MAX : checksum);
 }
 
-static __rte_always_inline struct pb_test_flow flow_of(const struct frames *frames,
-                                                       const struct frame *frame)
+static __rte_always_inline struct pb_test_flow flow_of(const struct frame *frame)
 {
     struct pb_test_flow flow = pb_test_flow(frame->flow, frame->direction);
     uint16_t client_port = frame->direction == 0 ? flow.src_port : flow.dst_port;
-    if (frames->fixed_addresses)
+    if (frame->fixed_addresses)
         client_port = (uint16_t)(PB_TEST_FIRST_PORT + frame->flow);
-    flow.src_port = frame->direction == 0 ? client_port : frames->service_port;
-    flow.dst_port = frame->direction == 0 ? frames->service_port : client_port;
+    flow.src_port = frame->direction == 0 ? client_port : frame->service_port;
+    flow.dst_port = frame->direction == 0 ? frame->service_port : client_port;
     return flow;
 }
 
@@ -217,7 +219,7 @@ static __rte_always_inline void write_frame(const struct frames *frames, const s
     memcpy(data, frames->templates[frame->direction][frame->ipv6][frame->tcp],
            plain ? RTE_ETHER_MIN_LEN : FRAMES_TEMPLATE_BYTES);
 
-    struct pb_test_flow flow = flow_of(frames, frame);
+    struct pb_test_flow flow = flow_of(frame);
     if (frame->ipv6)
         write_ipv6(frames, frame, flow, data + ETHERNET_BYTES);
     else
@@ -267,18 +269,48 @@ static void write_captured(const struct frames *frames, struct frame frame,
     }
 }
 
+/* For frames that differ in nothing but their number, and have no checksum over it. */
+static __rte_always_inline void write_copies(const struct frames *frames, struct frame frame,
+                                             uint8_t *const buffers[], uint16_t *restrict lengths,
+                                             unsigned count)
+{
+    unsigned sequence_offset = headers_bytes(false, false) + offsetof(struct stamp, sequence);
+    uint8_t first[FRAMES_TEMPLATE_BYTES];
+    frame.length = frames->sizes[0] - FCS_BYTES;
+    write_frame(frames, &frame, false, first);
+    for (unsigned i = 0; i < count; i++) {
+        uint8_t *data = buffers[i];
+        uint32_t sequence = (uint32_t)frame.sequence + i;
+        memcpy(data, first, RTE_ETHER_MIN_LEN);
+        memcpy(data + sequence_offset, &sequence, sizeof(sequence));
+        lengths[i] = (uint16_t)frame.length;
+    }
+}
+
 void frames_write(const struct frames *frames, unsigned direction, uint64_t sequence, uint64_t mark,
                   uint8_t *const buffers[], uint16_t lengths[], unsigned count)
 {
-    struct frame frame = {.direction = direction, .sequence = sequence, .mark = mark};
-    if (frames->capture != NULL) {
-        write_captured(frames, frame, buffers, lengths, count);
-    } else if (!frames->ipv6 && !frames->tcp && !frames_have_payload(frames)) {
-        /* The usual case gets a loop of its own, compiled with these three as constants. */
-        write_cycle(frames, frame, false, buffers, lengths, count);
-    } else {
-        frame.ipv6 = frames->ipv6;
-        frame.tcp = frames->tcp;
-        write_cycle(frames, frame, frames_have_payload(frames), buffers, lengths, count);
+    struct frame frame = {
+        .service_port = frames->service_port,
+        .direction = direction,
+        .sequence = sequence,
+        .mark = mark,
+    };
+    /* The usual frames get loops of their own, compiled with these settings as constants. */
+    if (!frames->ipv6 && !frames->tcp && !frames_have_payload(frames) &&
+        frames->destinations == DESTINATIONS_FLOWS && !frames->fixed_addresses) {
+        if (frames->flows == 1 && frames->size_count == 1)
+            write_copies(frames, frame, buffers, lengths, count);
+        else
+            write_cycle(frames, frame, false, buffers, lengths, count);
+        return;
     }
+    frame.destinations = frames->destinations;
+    frame.fixed_addresses = frames->fixed_addresses;
+    frame.ipv6 = frames->ipv6;
+    frame.tcp = frames->tcp;
+    if (frames->capture != NULL)
+        write_captured(frames, frame, buffers, lengths, count);
+    else
+        write_cycle(frames, frame, frames_have_payload(frames), buffers, lengths, count);
 }

@@ -12,3 +12,12 @@ executable('pollbench-generator',
   dependencies: generator_deps,
   install: true,
 )
+
+if build_tests
+  foreach name : ['frames', 'schedule', 'tracking']
+    test('generator-' + name, executable('test-generator-' + name, 'tests/test_' + name + '.c',
+      link_with: generator_core,
+      dependencies: generator_deps + cmocka_dep,
+    ))
+  endforeach
+endif

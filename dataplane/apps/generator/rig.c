@@ -159,8 +159,9 @@ struct burst rig_send(struct rig *rig, const struct frames *frames, unsigned dir
 
     struct burst burst = {.made = count};
     for (unsigned i = 0; i < count; i++) {
-        mbufs[i]->pkt_len = mbufs[i]->data_len = lengths[i];
-        mbufs[i]->data_off = RTE_PKTMBUF_HEADROOM;
+        struct rte_mbuf *mbuf = mbufs[i];
+        mbuf->pkt_len = mbuf->data_len = lengths[i];
+        mbuf->data_off = RTE_PKTMBUF_HEADROOM;
         burst.made_bytes += lengths[i] + FCS_BYTES;
     }
     uint16_t port_id = rig->ports[rig_port_of(rig, direction)].id;

@@ -1,0 +1,102 @@
+#include "apps/generator/send_log.h"
+#include "apps/generator/stamp.h"
+#include "apps/generator/timeline.h"
+#include "apps/generator/tracker.h"
+#include "common/tests/unit.h"
+
+#define RING_NUMBERS (TRACKER_WORDS * 64)
+#define NONE UINT64_MAX
+
+static struct tracker tracker;
+
+static uint64_t last_missing(uint64_t sent)
+{
+    uint64_t sequence;
+    return tracker_last_missing(&tracker, sent, &sequence) ? sequence : NONE;
+}
+
+UNIT_TEST(arrivals_are_told_apart)
+{
+    tracker_reset(&tracker);
+    assert_int_equal(tracker_add(&tracker, 0), ARRIVAL_IN_ORDER);
+    assert_int_equal(tracker_add(&tracker, 3), ARRIVAL_IN_ORDER);
+    assert_int_equal(last_missing(4), 2);
+    assert_int_equal(tracker_add(&tracker, 2), ARRIVAL_REORDERED);
+    assert_int_equal(tracker_add(&tracker, 2), ARRIVAL_DUPLICATE);
+    assert_int_equal(tracker_add(&tracker, 1), ARRIVAL_REORDERED);
+    assert_int_equal(last_missing(4), NONE);
+    assert_int_equal(last_missing(1000), 999);
+    tracker_reset(&tracker);
+    assert_int_equal(tracker_add(&tracker, 3), ARRIVAL_IN_ORDER);
+}
+
+UNIT_TEST(a_loss_is_remembered_after_the_ring_has_moved_on)
+{
+    const uint64_t sent = RING_NUMBERS + 6400;
+    uint64_t in_order = 0;
+    tracker_reset(&tracker);
+    for (uint64_t sequence = 0; sequence < sent; sequence++)
+        in_order += sequence != 70 && tracker_add(&tracker, sequence) == ARRIVAL_IN_ORDER;
+    assert_int_equal(in_order, sent - 1);
+    assert_int_equal(tracker_add(&tracker, 70), ARRIVAL_TOO_LATE);
+    assert_int_equal(tracker_add(&tracker, 6400), ARRIVAL_DUPLICATE);
+    assert_int_equal(last_missing(sent), 70);
+}
+
+UNIT_TEST(a_long_outage_leaves_no_stale_bits)
+{
+    tracker_reset(&tracker);
+    tracker_add(&tracker, 5);
+    assert_int_equal(tracker_add(&tracker, 3 * RING_NUMBERS + 6), ARRIVAL_IN_ORDER);
+    assert_int_equal(tracker_add(&tracker, 3 * RING_NUMBERS + 5), ARRIVAL_REORDERED);
+    assert_int_equal(last_missing(3 * RING_NUMBERS + 7), 3 * RING_NUMBERS + 4);
+}
+
+UNIT_TEST(a_stamp_survives_the_wrap_of_both_counters)
+{
+    const uint64_t sequence = 5 * (UINT64_C(1) << 32) - 2;
+    const uint64_t ticks = 9 * (STAMP_TICKS_MASK + 1) - 10;
+    struct stamp stamp = {stamp_mark(ticks, stamp_run_tag(7) | TAG_WINDOW), (uint32_t)sequence};
+    assert_int_equal(stamp_sequence(&stamp, sequence + 1), sequence);
+    assert_int_equal(stamp_sequence(&stamp, sequence + 1000), sequence);
+    assert_true(stamp_sequence(&stamp, 1000) >= 1000);
+    assert_int_equal(stamp_age_ticks(&stamp, ticks + 25), 25);
+    assert_true(stamp_is_of_run(&stamp, stamp_run_tag(7)));
+    assert_false(stamp_is_of_run(&stamp, stamp_run_tag(8)));
+}
+
+UNIT_TEST(send_times_hold_across_a_pause)
+{
+    static struct send_log log;
+    const uint64_t sent = 1000000;
+    send_log_reset(&log, 2e9);
+    for (uint64_t sequence = 0; sequence < sent; sequence++)
+        send_log_add(&log, sequence, (double)sequence * 1e3 + (sequence > 500010 ? 1e9 : 0));
+    assert_in_range(log.count, 1000, SEND_LOG_ENTRIES);
+    assert_int_equal(send_log_time_ns(&log, 0, sent), 0);
+    assert_in_range(send_log_time_ns(&log, 500010, sent), 500009999, 500010001);
+    assert_in_range(send_log_time_ns(&log, 500020, sent), 1500019999, 1500020001);
+}
+
+UNIT_TEST(an_hour_fits_the_timeline)
+{
+    static struct timeline timeline;
+    timeline_reset(&timeline, UINT64_C(3600000000000), 1000000);
+    assert_in_range(timeline.row_count, TIMELINE_MAX_ROWS / 2, TIMELINE_MAX_ROWS);
+    assert_int_equal(timeline.interval_ns, 879000000);
+    assert_int_equal(timeline_row(&timeline, 1e9), 1);
+    assert_int_equal(timeline_row(&timeline, 4e12), timeline.row_count - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(arrivals_are_told_apart),
+        cmocka_unit_test(a_loss_is_remembered_after_the_ring_has_moved_on),
+        cmocka_unit_test(a_long_outage_leaves_no_stale_bits),
+        cmocka_unit_test(a_stamp_survives_the_wrap_of_both_counters),
+        cmocka_unit_test(send_times_hold_across_a_pause),
+        cmocka_unit_test(an_hour_fits_the_timeline),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
