@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "apps/generator/frames.h"
-#include "apps/generator/random.h"
+#include "common/random.h"
 #include "common/test_flows.h"
 
 #define MAX_FILE_MB 256
@@ -16,9 +16,9 @@ static uint32_t flow_of(const uint8_t *frame, const struct headers *headers)
 {
     uint64_t hash = headers->protocol;
     for (unsigned i = 0; i < (headers->ipv6 ? 32U : 8U); i++)
-        hash = random_at(hash, frame[headers->addresses + i]);
+        hash = pb_random_at(hash, frame[headers->addresses + i]);
     for (unsigned i = 0; i < 4; i++)
-        hash = random_at(hash, frame[headers->transport + i]);
+        hash = pb_random_at(hash, frame[headers->transport + i]);
     return hash % PB_TEST_MAX_FLOWS;
 }
 

@@ -4,7 +4,7 @@
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
-#include "apps/generator/random.h"
+#include "common/random.h"
 #include "common/test_flows.h"
 
 #define HOP_LIMIT 64
@@ -78,13 +78,13 @@ void frames_prepare(struct frames *frames)
 
 static uint64_t random_for(const struct frames *frames, const struct frame *frame)
 {
-    return random_at(frames->seed, frame->sequence * MAX_DIRECTIONS + frame->direction);
+    return pb_random_at(frames->seed, frame->sequence * MAX_DIRECTIONS + frame->direction);
 }
 
 /* Leaves out "this network", loopback, multicast and above, and the sources' own side. */
 static uint32_t any_unicast_ipv4(uint64_t bits)
 {
-    for (;; bits = random_at(bits, 0)) {
+    for (;; bits = pb_random_at(bits, 0)) {
         uint32_t address = (uint32_t)bits;
         unsigned first_byte = address >> 24;
         if (first_byte != 0 && first_byte != 127 && first_byte < 224 &&
@@ -153,7 +153,7 @@ static void write_ipv6(const struct frames *frames, const struct frame *frame,
     destination[7] = (uint8_t)bits;
     if (frame->destinations == DESTINATIONS_RANDOM) {
         destination[6] |= bits >> 8 & 0x7f;
-        bits = random_at(bits, 0);
+        bits = pb_random_at(bits, 0);
         memcpy(destination + 8, &bits, sizeof(bits));
     }
 }
@@ -169,17 +169,17 @@ static void write_payload(const struct frames *frames, const struct frame *frame
         memset(payload + known, 0, bytes - known);
         return;
     }
-    uint64_t choice = random_at(random_for(frames, frame), 1);
+    uint64_t choice = pb_random_at(random_for(frames, frame), 1);
     /* The tag keeps the window from repeating the warm-up, and one run from repeating another. */
-    uint64_t seed = random_share(choice) < frames->redundancy
-                        ? random_at(frames->seed, choice % REPEATED_PAYLOADS)
-                        : random_at(choice, frame->mark & STAMP_TAG_MASK);
+    uint64_t seed = pb_random_share(choice) < frames->redundancy
+                        ? pb_random_at(frames->seed, choice % REPEATED_PAYLOADS)
+                        : pb_random_at(choice, frame->mark & STAMP_TAG_MASK);
     unsigned done = 0;
     for (; done + sizeof(seed) <= bytes; done += sizeof(seed)) {
-        uint64_t bits = random_at(seed, done);
+        uint64_t bits = pb_random_at(seed, done);
         memcpy(payload + done, &bits, sizeof(bits));
     }
-    uint64_t bits = random_at(seed, done);
+    uint64_t bits = pb_random_at(seed, done);
     memcpy(payload + done, &bits, bytes - done);
 }
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "apps/generator/random.h"
+#include "common/random.h"
 
 /* Keeps rounding from making one frame more of a whole number. */
 #define FRAME_EPSILON 1e-4
@@ -71,7 +71,7 @@ static double poisson_gap_ns(const struct schedule *schedule)
 {
     if (schedule->rate_pps == 0)
         return INFINITY;
-    double share = random_share(random_at(schedule->seed, schedule->arrivals));
+    double share = pb_random_share(pb_random_at(schedule->seed, schedule->arrivals));
     return -log(1 - share) * 1e9 / schedule->rate_pps;
 }
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "apps/generator/neighbour.h"
-#include "apps/generator/random.h"
 #include "apps/generator/trial.h"
+#include "common/random.h"
 #include "common/tests/unit.h"
 
 #define FRAMES 8
@@ -73,13 +73,13 @@ UNIT_TEST(damaged_frames_are_never_read_past_their_end)
     for (uint64_t round = 0; round < 50000; round++) {
         uint8_t bytes[128];
         for (unsigned i = 0; i < sizeof(bytes); i++)
-            bytes[i] = (uint8_t)random_at(round, i);
+            bytes[i] = (uint8_t)pb_random_at(round, i);
         bytes[12] = types[round % 4] >> 8;
         bytes[13] = types[round % 4] & 0xff;
         bytes[21] = 0;
         bytes[23] = protocols[round / 4 % 4];
         bytes[20] = round % 4 == 0 ? 0 : bytes[23];
-        unsigned length = 1 + random_at(round, 999) % sizeof(bytes);
+        unsigned length = 1 + pb_random_at(round, 999) % sizeof(bytes);
         uint8_t *frame = memcpy(malloc(length), bytes, length);
         uint8_t reply[NEIGHBOUR_REPLY_BYTES];
         bool encrypted;

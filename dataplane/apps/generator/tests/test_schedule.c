@@ -91,7 +91,8 @@ UNIT_TEST(poisson_counts_have_a_variance_equal_to_their_mean)
 
 UNIT_TEST(a_capture_keeps_its_gaps_and_repeats)
 {
-    struct capture_frame frames[] = {{.position = 0}, {0}, {.position = 0.5}, {.position = 3}};
+    struct capture_frame frames[] = {
+        {.position = 0}, {.position = 0}, {.position = 0.5}, {.position = 3}};
     struct capture capture = {.frames = frames, .count = 4};
     schedule = (struct schedule){.pattern = PATTERN_PCAP, .rate_pps = 1000, .capture = &capture};
     schedule_start(&schedule, 0);
