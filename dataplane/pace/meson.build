@@ -35,3 +35,16 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lpace'],
   requires: 'libdpdk',
 )
+
+if build_tests
+  foreach name, extra : {
+    'auto': [],
+    'loop': cc.find_library('rte_net_ring'),
+    'parts': declare_dependency(sources: 'preload/rounds.c'),
+    'policies': [],
+  }
+    test('pace-' + name, executable('test-pace-' + name, 'tests/test_' + name + '.c',
+      dependencies: [pace_dep, cmocka_dep, extra],
+    ), timeout: 120)
+  endforeach
+endif

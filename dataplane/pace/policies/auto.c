@@ -15,14 +15,15 @@
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
 #define SLEEP_GAIN (1.0 / 32)
-#define LEARNING_WEIGHT 0.125
 
 #define HYSTERESIS 0.8
+#define MOST_CORES 0.9 /* interrupts that take more save too little for what they delay */
 #define POLLS_BEFORE_INTERRUPT 10
 /* After this long without a packet, wait for an interrupt even if the next one will be late. */
 #define SILENCE_NS 100e6
 #define REVIEW_NS 2000000
 #define REVIEW_CYCLES 8
+#define REVIEW_PACKETS 256
 #define LATEST_REVIEW_NS 16000000
 
 /* What has happened since the last review. */
@@ -32,6 +33,7 @@ struct window {
     uint64_t packets;
     uint64_t cycles;
     uint64_t vacation_ns;
+    bool first_in_mode;
 };
 
 struct automatic {
@@ -45,6 +47,9 @@ struct automatic {
     double sleep_cost_ns;
     double wake_cost_ns;
     double packets_per_ns;
+    double cores;                 /* in the present mode */
+    double work_asleep;           /* the share of time awake, when last it slept, */
+    double packets_per_ns_asleep; /* and the load then */
     double sleep_ns;
     double last_packet_ns;
     uint64_t empty_run;
@@ -85,6 +90,16 @@ static enum pace_mode reference_mode(const struct automatic *self, uint64_t now_
                                                                                   : PACE_MODE_SPIN;
 }
 
+/* What sleeping would take of a core at this load. Above the load at which the work was last
+ * measured this is too low, which leads to a new measurement. */
+static double cores_asleep(const struct automatic *self)
+{
+    double work = self->work_asleep;
+    if (self->packets_per_ns < self->packets_per_ns_asleep)
+        work *= self->packets_per_ns / self->packets_per_ns_asleep;
+    return work + (1 - work) * sleep_load(self);
+}
+
 static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
 {
     enum pace_mode reference = reference_mode(self, now_ns);
@@ -93,18 +108,17 @@ static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
     if ((double)now_ns - self->last_packet_ns > SILENCE_NS)
         return PACE_MODE_INTERRUPT;
 
-    double reference_load = reference == PACE_MODE_SLEEP ? sleep_load(self) : 1;
-    bool on_time = self->wake_ns <= self->budget.wait_ns;
+    bool sleeps = reference == PACE_MODE_SLEEP;
     if (self->clock.mode == PACE_MODE_INTERRUPT) {
-        double load = self->wake_cost_ns * (double)self->window.cycles /
-                      fmax(1, (double)self->window.vacation_ns);
-        if (load <= reference_load && !self->in_debt)
+        if (self->cores <= fmin(sleeps ? cores_asleep(self) : 1, MOST_CORES) && !self->in_debt)
             return PACE_MODE_INTERRUPT;
         pace_standing_bar(&self->interrupts, &self->budget, now_ns);
         return reference;
     }
+    bool on_time = self->wake_ns <= self->budget.wait_ns;
     /* At worst, each packet raises an interrupt. */
-    if (on_time && self->packets_per_ns * self->wake_cost_ns < HYSTERESIS * reference_load)
+    double most_load = self->packets_per_ns * self->wake_cost_ns;
+    if (on_time && most_load < HYSTERESIS * (sleeps ? sleep_load(self) : MOST_CORES))
         return PACE_MODE_INTERRUPT;
     /* A CPU that has only just gone idle wakes faster than was measured. */
     bool dense = self->packets_per_ns * self->budget.wait_ns > 1;
@@ -113,24 +127,35 @@ static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
     return reference;
 }
 
+static void approach(double *estimate, double sample, double weight)
+{
+    *estimate += fmin(1, weight) * (sample - *estimate);
+}
+
 static void learn(struct automatic *self, uint64_t now_ns, uint64_t cpu_ns)
 {
     const struct window *window = &self->window;
     double elapsed_ns = (double)(now_ns - window->start_ns);
-    self->packets_per_ns += fmin(1, elapsed_ns / LATEST_REVIEW_NS) *
-                            ((double)window->packets / elapsed_ns - self->packets_per_ns);
+    double weight = elapsed_ns / LATEST_REVIEW_NS;
+    approach(&self->packets_per_ns, (double)window->packets / elapsed_ns, weight);
+    /* The first window began on the thread that set the policy up. */
+    if (window->cpu_start_ns == 0)
+        return;
+    double used_ns = (double)(cpu_ns - window->cpu_start_ns);
+    approach(&self->cores, used_ns / elapsed_ns, window->first_in_mode ? 1 : weight);
 
     double awake_ns = elapsed_ns - (double)window->vacation_ns;
-    double waiting_cpu_ns = (double)(cpu_ns - window->cpu_start_ns) - awake_ns;
-    /* It is negative if another thread took the CPU from this one. */
-    if (window->cycles == 0 || waiting_cpu_ns <= 0 || window->cpu_start_ns == 0)
+    /* More time awake than on the CPU means that another thread had it. */
+    if (window->cycles == 0 || used_ns <= awake_ns)
         return;
-    double cost_ns = waiting_cpu_ns / (double)window->cycles;
-    if (self->clock.mode == PACE_MODE_SLEEP)
-        self->sleep_cost_ns += LEARNING_WEIGHT * (cost_ns - self->sleep_cost_ns);
-    else if (self->clock.mode == PACE_MODE_INTERRUPT)
-        self->wake_cost_ns +=
-            fmin(1, (double)window->cycles / (4 * REVIEW_CYCLES)) * (cost_ns - self->wake_cost_ns);
+    double cost_ns = (used_ns - awake_ns) / (double)window->cycles;
+    if (self->clock.mode == PACE_MODE_SLEEP) {
+        approach(&self->sleep_cost_ns, cost_ns, weight);
+        approach(&self->work_asleep, awake_ns / elapsed_ns, weight);
+        self->packets_per_ns_asleep = self->packets_per_ns;
+    } else if (self->clock.mode == PACE_MODE_INTERRUPT) {
+        approach(&self->wake_cost_ns, cost_ns, (double)window->cycles / (4 * REVIEW_CYCLES));
+    }
 }
 
 static void review(struct automatic *self, uint64_t now_ns)
@@ -140,12 +165,12 @@ static void review(struct automatic *self, uint64_t now_ns)
     if (self->in_debt && self->clock.mode == PACE_MODE_SLEEP)
         pace_standing_bar(&self->sleeps, &self->budget, now_ns);
     enum pace_mode mode = choose(self, now_ns);
-    if (mode != self->clock.mode) {
+    bool switches = mode != self->clock.mode;
+    if (switches)
         pace_mode_clock_switch(&self->clock, mode, now_ns);
-        set_sleep(self, longest_vacation_ns(self) - self->overshoot_ns);
-    }
     self->in_debt = false;
-    self->window = (struct window){.start_ns = now_ns, .cpu_start_ns = cpu_ns};
+    self->window =
+        (struct window){.start_ns = now_ns, .cpu_start_ns = cpu_ns, .first_in_mode = switches};
 }
 
 static bool review_is_due(const struct automatic *self, uint64_t now_ns)
@@ -153,7 +178,8 @@ static bool review_is_due(const struct automatic *self, uint64_t now_ns)
     const struct window *window = &self->window;
     if (now_ns <= window->start_ns)
         return false;
-    bool enough = window->cycles >= REVIEW_CYCLES || self->clock.mode == PACE_MODE_SPIN;
+    bool enough = window->cycles >= REVIEW_CYCLES || window->packets >= REVIEW_PACKETS ||
+                  self->clock.mode == PACE_MODE_SPIN;
     return self->in_debt || now_ns - window->start_ns >= (enough ? REVIEW_NS : LATEST_REVIEW_NS);
 }
 
