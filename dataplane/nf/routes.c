@@ -90,18 +90,7 @@ static int read_routes(struct nf_routes *routes, const char *path, unsigned port
     };
     struct parse_context context = {routes, port_count};
     routes->list = nf_read_table(path, &format, &context, &routes->count, error);
-    if (routes->list == NULL)
-        return -1;
-    qsort(routes->list, routes->count, sizeof(*routes->list), compare_routes);
-    for (size_t i = 0; i < routes->count; i++) {
-        const struct nf_route *route = &routes->list[i];
-        routes->ipv4_count += !route->is_ipv6;
-        if (i > 0 && compare_prefixes(route - 1, route) == 0)
-            return pb_fail_input(error, "remove one of the two",
-                                 "%s, line %u: line %u has a route for the same prefix", path,
-                                 route->line, route[-1].line);
-    }
-    return 0;
+    return routes->list == NULL ? -1 : 0;
 }
 
 /* Roughly as in the Internet's routing table, where /24 and /48 make up over half. */
@@ -174,7 +163,6 @@ static void generate_version(struct nf_route *list, size_t count, bool is_ipv6)
         while (!draw_prefix(&list[i], drawn[list[i].length]++))
             ;
     }
-    qsort(list, count, sizeof(*list), compare_routes);
 }
 
 static int generate_routes(struct nf_routes *routes, size_t per_version, unsigned port_count,
@@ -184,7 +172,6 @@ static int generate_routes(struct nf_routes *routes, size_t per_version, unsigne
     if (routes->list == NULL)
         return pb_fail_lab(error, "use fewer routes", "no memory for %zu routes", per_version);
     routes->count = 2 * per_version;
-    routes->ipv4_count = per_version;
     generate_version(routes->list, per_version, false);
     generate_version(routes->list + per_version, per_version, true);
     routes->last_next_hop = GENERATED_NEXT_HOPS;
@@ -192,6 +179,41 @@ static int generate_routes(struct nf_routes *routes, size_t per_version, unsigne
         routes->next_hops[number].port = NF_PAIRED_PORT;
     for (unsigned side = 0; side < 2 && port_count == 2; side++)
         routes->next_hops[fixed_route(side + 1, false).next_hop].port = (uint16_t)side;
+    return 0;
+}
+
+/* Not even a default route forwards to this host, to the link or to a group (RFC 1812, section
+ * 5.3.7; RFC 4291). These have no line, so they sort before a file's route for the same prefix. */
+static int add_unroutable(struct nf_routes *routes, struct pb_error *error)
+{
+    const struct nf_route unroutable[] = {
+        {.address = nf_address_from_ipv4(0x00000000), .length = 8},
+        {.address = nf_address_from_ipv4(0x7f000000), .length = 8},
+        {.address = nf_address_from_ipv4(0xe0000000), .length = 3},
+        {.address = (nf_address)0xfe80 << 112, .length = 10, .is_ipv6 = true},
+        {.address = (nf_address)0xff00 << 112, .length = 8, .is_ipv6 = true},
+    };
+    struct nf_route *list =
+        realloc(routes->list, routes->count * sizeof(*list) + sizeof(unroutable));
+    if (list == NULL)
+        return pb_fail_lab(error, "use fewer routes", "no memory for %zu routes", routes->count);
+    memcpy(list + routes->count, unroutable, sizeof(unroutable));
+    routes->list = list;
+    routes->count += sizeof(unroutable) / sizeof(*list);
+    return 0;
+}
+
+static int sort_routes(struct nf_routes *routes, const char *path, struct pb_error *error)
+{
+    qsort(routes->list, routes->count, sizeof(*routes->list), compare_routes);
+    for (size_t i = 0; i < routes->count; i++) {
+        const struct nf_route *route = &routes->list[i];
+        routes->ipv4_count += !route->is_ipv6;
+        if (i > 0 && route[-1].line != 0 && compare_prefixes(route - 1, route) == 0)
+            return pb_fail_input(error, "remove one of the two",
+                                 "%s, line %u: line %u has a route for the same prefix", path,
+                                 route->line, route[-1].line);
+    }
     return 0;
 }
 
@@ -209,9 +231,9 @@ int nf_routes_load(struct nf_routes *routes, struct pb_options *options, unsigne
         size_t per_version = pb_option_uint(options, "routes", DEFAULT_ROUTES, 1, NF_MAX_ROUTES);
         status = generate_routes(routes, per_version, port_count, error);
     }
-    if (status < 0) {
-        free(routes->list);
-        routes->list = NULL;
-    }
-    return status;
+    if (status == 0 && add_unroutable(routes, error) == 0 && sort_routes(routes, path, error) == 0)
+        return 0;
+    free(routes->list);
+    routes->list = NULL;
+    return -1;
 }

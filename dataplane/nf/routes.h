@@ -31,7 +31,9 @@ struct nf_next_hop {
 };
 
 struct nf_routes {
-    struct nf_route *list; /* sorted by IP version, address and length; free() it */
+    /* Sorted by IP version, address and length; of two for one prefix the later counts. Only those
+     * of up to 10 bits may have NF_NO_ROUTE as their next hop. free() it. */
+    struct nf_route *list;
     size_t count;
     size_t ipv4_count;
     unsigned last_next_hop;
