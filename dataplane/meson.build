@@ -37,7 +37,8 @@ cmocka_dep = build_tests ? dependency('cmocka') : disabler()
 root_include = include_directories('.')
 
 foreach part : [
-  'common', 'pace', 'nf', 'apps/forwarder', 'apps/generator', 'apps/sleep', 'apps/echo', 'xdp',
+  'common', 'pace', 'nf', 'bpf', 'apps/forwarder', 'apps/generator', 'apps/sleep', 'apps/echo',
+  'apps/coretime', 'xdp',
 ]
   if fs.exists(part / 'meson.build')
     subdir(part)

@@ -16,7 +16,7 @@
 
 #define MAX_THREADS 64
 /* About as many small datagrams as a deep NIC ring holds. */
-#define BUFFER_BYTES (4 << 20)
+#define BUFFER_BYTES (2 << 20)
 
 static const char HELP[] =
     "Usage: pollbench-echo [--port=N] [--threads=N] [--busy-poll-ns=N]\n"

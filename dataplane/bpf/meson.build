@@ -1,0 +1,15 @@
+libbpf_dep = dependency('libbpf', version: '>= 0.8')
+
+# The BPF target has no folder of its own for asm/types.h.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+
+# bpf_bytes.process('NAME.bpf.c') gives NAME.bpf.h: the object file as an array's initialiser.
+bpf_bytes = generator(find_program('sh'),
+  output: '@BASENAME@.h',
+  depfile: '@BASENAME@.d',
+  arguments: [
+    meson.current_source_dir() / 'compile.sh', '@OUTPUT@', '@DEPFILE@',
+    find_program('clang').full_path(), '@INPUT@',
+    '-I' + meson.project_source_root(), '-idirafter', '/usr/include/' + multiarch,
+  ],
+)
