@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import shutil
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def install(task: Task, module: Module) -> None:
     for rules in module.sources.glob("*.rules"):
         grant_group(task, module.name, task.params["user"], RULES / rules.name, rules.read_text())
     task.set_file(module.boot_list, f"{module.name}\n")
-    if kernel == platform.release() and not module.loaded and task.change(f"load {module.name}"):
+    if task.params["load"] and not module.loaded and task.change(f"load {module.name}"):
         task.run("modprobe", module.name, fix="Under Secure Boot, enrol DKMS's key with mokutil.")
 
 
@@ -87,6 +86,7 @@ if __name__ == "__main__":
             "hash": {},
             "archive": {"no_log": True},  # not secret, but large
             "kernel": {},
+            "load": {"type": "bool", "default": True},
             "user": {},
         },
         apply,

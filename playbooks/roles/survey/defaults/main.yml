@@ -19,7 +19,7 @@ pollbench_dpdk_prefix: ""
 pollbench_march: native
 # Any of hr_sleep and kbp. Loading one taints the kernel.
 pollbench_kernel_modules: []
-# The kernel release to build them for, if not the running one.
+# Builds them for this kernel release instead of the running one, and does not load them.
 pollbench_kernel_release: ""
 pollbench_power_access: "{{ survey_ports | length > 0 and 'dut' in group_names }}"
 # The lab's own installations: a path on the host, or an archive on the controller.

@@ -1,0 +1,121 @@
+"""A lab of two QEMU guests, which proves playbooks, vfio and modules, and never timing."""
+
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pollbench.analysis.errors import InputError, LabError
+from pollbench.testbed.guests import qemu
+from pollbench.testbed.guests.image import CPU, Image, build_image
+from pollbench.testbed.guests.qemu import Guest
+from pollbench.testbed.guests.tree import USER
+from pollbench.testbed.inventory.settings import KERNEL_MODULES
+from pollbench.testbed.provision import Event, Listener
+
+BOOT_DEADLINE_S = 300
+CABLES = 2
+INVENTORY = "inventory.yml"
+ROLES = ("dut", "generator")
+
+
+def _answers(port: int) -> bool:
+    """QEMU accepts the connection long before the guest does, so wait for sshd's greeting."""
+    try:
+        with socket.create_connection(("127.0.0.1", port), timeout=2) as probe:
+            return probe.recv(4) == b"SSH-"
+    except OSError:
+        return False
+
+
+def _await_ssh(guest: Guest, folder: Path) -> None:
+    give_up_at = time.monotonic() + BOOT_DEADLINE_S
+    while not _answers(guest.ssh_port):
+        if time.monotonic() > give_up_at or not qemu.running_pid(folder / f"{guest.name}.pid"):
+            raise LabError(
+                f"the guest {guest.name} ended, or did not boot within {BOOT_DEADLINE_S} s",
+                f"Its console is in {folder / guest.name}.log.",
+            )
+        time.sleep(0.5)
+
+
+def boot(image: Image, guests: Sequence[Guest], folder: Path) -> dict[str, dict[str, Any]]:
+    """Returns each guest's host variables once all answer. The folder must be absolute."""
+    known_hosts = folder / "known_hosts"
+    known_hosts.write_text("".join(f"[127.0.0.1]:{g.ssh_port} {image.host_key}\n" for g in guests))
+    with ExitStack() as on_failure:
+        for guest in guests:
+            on_failure.callback(qemu.stop, folder / f"{guest.name}.pid")
+            qemu.start(image, guest, folder)
+        for guest in guests:
+            _await_ssh(guest, folder)
+        on_failure.pop_all()
+    ssh = f"-F none -o IdentitiesOnly=yes -o 'UserKnownHostsFile=\"{known_hosts}\"'"
+    return {
+        guest.name: {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": guest.ssh_port,
+            "ansible_user": USER,
+            "ansible_ssh_private_key_file": str(image.key),
+            "ansible_ssh_common_args": ssh,
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "pollbench_ports": guest.ports,
+            "pollbench_cores": [1],
+            "pollbench_line_rate": "1Gbps",
+            "pollbench_hugepages_mb": 768,
+            "pollbench_march": CPU.lower(),
+            "pollbench_allow_reboot": True,
+            "pollbench_emulated": True,
+        }
+        for guest in guests
+    }
+
+
+def _cabled_guests(sockets: ExitStack) -> list[Guest]:
+    """Each cable is a pair of connected sockets, which nothing else can reach."""
+    cables = [[sockets.enter_context(end) for end in socket.socketpair()] for _ in range(CABLES)]
+    sides = (tuple(cable[side].fileno() for cable in cables) for side in (0, 1))
+    return [
+        Guest(f"guest-{role}", [f"socket,fd={end}" for end in ends], ends)
+        for role, ends in zip(ROLES, sides, strict=True)
+    ]
+
+
+def _pid_files(folder: Path) -> list[Path]:
+    return [folder / f"guest-{role}.pid" for role in ROLES]
+
+
+def up(folder: Path, listen: Listener) -> Path:
+    """Returns the inventory. Guests that are both running already are left as they are."""
+    folder = folder.resolve()
+    inventory = folder / INVENTORY
+    if inventory.exists() and all(map(qemu.running_pid, _pid_files(folder))):
+        return inventory
+    if inventory.exists() and not (folder / "guest-dut.log").exists():
+        raise InputError(f"{inventory} is not the guests' own", "Choose another --dir.")
+    down(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}", "Choose another --dir.") from None
+    image = build_image(listen)
+    listen(Event("task", "", "Boot the guests"))
+    with ExitStack() as sockets:
+        hosts = boot(image, _cabled_guests(sockets), folder)
+    hosts["guest-dut"]["pollbench_kernel_modules"] = list(KERNEL_MODULES)
+    groups = {role: {"hosts": {f"guest-{role}": hosts[f"guest-{role}"]}} for role in ROLES}
+    inventory.write_text(yaml.safe_dump(groups, sort_keys=False, width=200))
+    return inventory
+
+
+def down(folder: Path) -> int:
+    """Returns how many guests were running. What was written to their disks is gone."""
+    folder = folder.resolve()
+    stopped = sum(map(qemu.stop, filter(Path.exists, _pid_files(folder))))
+    if (folder / "guest-dut.log").exists():
+        (folder / INVENTORY).unlink(missing_ok=True)
+    return stopped
