@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ansible.errors import AnsibleError
 from ansible.plugins.inventory import ini
 
 
@@ -9,4 +10,8 @@ class InventoryModule(ini.InventoryModule):  # type: ignore[misc]
     NAME = "pollbench_ini"
 
     def _parse(self, lines: list[str]) -> None:
-        super()._parse([line.removeprefix("\ufeff") for line in lines])
+        try:
+            super()._parse([line.removeprefix("\ufeff") for line in lines])
+        except AnsibleError as error:
+            error.obj = self._origin  # the line, which the caller is about to forget
+            raise

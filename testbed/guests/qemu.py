@@ -14,7 +14,6 @@ from pollbench.testbed.guests.tools import run
 from pollbench.testbed.guests.tree import MANAGEMENT_MAC
 
 MEMORY_MB = 2048
-MANAGEMENT_SLOT = 2
 FIRST_PORT_SLOT = 0x10
 EXIT_DEADLINE_S = 10
 
@@ -33,6 +32,9 @@ class Guest:
     # Descriptors that those refer to.
     descriptors: tuple[int, ...] = ()
     ssh_port: int = field(default_factory=_free_port)
+    nic_model: str = "e1000e"
+    # At the host's speed, but without an IOMMU. Emulation behaves alike on every machine.
+    kvm: bool = False
 
     @property
     def ports(self) -> list[str]:
@@ -43,37 +45,44 @@ def _escaped(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def qemu_argv(image: Image, guest: Guest, folder: Path) -> list[str]:
-    """Always emulated, even where KVM exists, so that guests behave alike on every machine."""
-    forward = f"tcp:127.0.0.1:{guest.ssh_port}-:22"
-    argv = [
-        *("qemu-system-x86_64", "-name", guest.name, "-nodefaults", "-display", "none"),
-        *("-accel", "tcg,thread=multi", "-cpu", CPU, "-smp", "2", "-m", str(MEMORY_MB)),
+def _machine(guest: Guest) -> list[str]:
+    if guest.kvm:
+        return ["-accel", "kvm", "-cpu", "host", "-machine", "q35,sata=off"]
+    return [
+        *("-accel", "tcg,thread=multi", "-cpu", CPU),
         *("-machine", "q35,kernel-irqchip=split,sata=off", "-device", "intel-iommu,intremap=on"),
-        *("-kernel", str(image.loader), "-device", "virtio-rng-pci,addr=4"),
-        *("-drive", f"file={_escaped(image.disk)},format=raw,if=none,id=disk,snapshot=on"),
-        *("-device", "virtio-blk-pci,drive=disk,addr=3"),
-        *("-device", "ipmi-bmc-sim,id=bmc", "-device", "isa-ipmi-kcs,bmc=bmc"),
-        *("-netdev", f"user,id=ssh,restrict=on,hostfwd={forward}"),
-        *(
-            "-device",
-            f"virtio-net-pci,netdev=ssh,mac={MANAGEMENT_MAC},addr={MANAGEMENT_SLOT},romfile=",
-        ),
-        *("-serial", f"file:{folder / guest.name}.log"),
-        *("-daemonize", "-pidfile", f"{folder / guest.name}.pid"),
     ]
+
+
+def _network(guest: Guest) -> list[str]:
+    forward = f"tcp:127.0.0.1:{guest.ssh_port}-:22"
+    cards = [(f"user,restrict=on,hostfwd={forward}", "virtio-net-pci", MANAGEMENT_MAC, 2)]
     for n, netdev in enumerate(guest.netdevs):
         mac = f"52:54:00:{guest.ssh_port >> 8:02x}:{guest.ssh_port & 255:02x}:{n:02x}"
-        argv += ["-netdev", f"{netdev},id=port{n}"]
-        argv += [
-            "-device",
-            f"e1000e,netdev=port{n},mac={mac},addr={FIRST_PORT_SLOT + n:x},romfile=",
-        ]
+        cards.append((netdev, guest.nic_model, mac, FIRST_PORT_SLOT + n))
+    argv = []
+    for netdev, model, mac, slot in cards:
+        argv += ["-netdev", f"{netdev},id=net{slot}"]
+        argv += ["-device", f"{model},netdev=net{slot},mac={mac},addr={slot:x},romfile="]
     return argv
 
 
+def qemu_argv(image: Image, guest: Guest, folder: Path) -> list[str]:
+    """Runs the guest in the foreground."""
+    return [
+        *("qemu-system-x86_64", "-name", f"{guest.name},debug-threads=on", *_machine(guest)),
+        *("-nodefaults", "-display", "none", "-smp", "2", "-m", str(MEMORY_MB)),
+        *("-kernel", str(image.loader), "-serial", f"file:{folder / guest.name}.log"),
+        *("-drive", f"file={_escaped(image.disk)},format=raw,if=none,id=disk,snapshot=on"),
+        *("-device", "virtio-blk-pci,drive=disk,addr=3", "-device", "virtio-rng-pci,addr=4"),
+        *("-device", "ipmi-bmc-sim,id=bmc", "-device", "isa-ipmi-kcs,bmc=bmc"),
+        *_network(guest),
+    ]
+
+
 def start(image: Image, guest: Guest, folder: Path) -> None:
-    run(*qemu_argv(image, guest, folder), pass_fds=guest.descriptors)
+    detached = ["-daemonize", "-pidfile", f"{folder / guest.name}.pid"]
+    run(*qemu_argv(image, guest, folder), *detached, pass_fds=guest.descriptors)
 
 
 def running_pid(pid_file: Path) -> int | None:

@@ -106,8 +106,8 @@ def _line_rate_bps(dut: Host, generator: Host) -> float:
 def _lab(dut: Host, generator: Host) -> Lab:
     _check_cabling(dut, generator)
     emulated = any(host.settings.get("emulated") for host in (dut, generator))
-    kind = "guests" if emulated else "remote"
-    return Lab(kind, dut.node, generator.node, _line_rate_bps(dut, generator))
+    line_rate_bps = _line_rate_bps(dut, generator)
+    return Lab("guests" if emulated else "remote", dut.node, generator.node, line_rate_bps)
 
 
 def _load(path: Path, vault_password: Secret) -> Inventory:

@@ -117,6 +117,8 @@ def _parse(path: Path, loader: Any) -> Any:
     source = str(path.absolute())
     manager = InventoryManager(loader, sources=[source], parse=False)
     if plugin_name := _format_of(path):
+        if plugin_name == "yaml":
+            loader.load_from_file(source)  # the plugin would drop a syntax error's line number
         plugin = inventory_loader.get(plugin_name)
         manager._inventory.current_source = source
         wrapper = _InventoryDataWrapper(manager._inventory, plugin, Origin(path=source))

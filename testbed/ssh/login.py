@@ -9,6 +9,7 @@ from pathlib import Path
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from paramiko.agent import AgentSSH
+from paramiko.pkey import UnknownKeyType
 
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.ssh.target import Target, run_openssh
@@ -78,7 +79,7 @@ def _keys(
     for path in filter(os.path.exists, target.key_files):
         try:
             yield paramiko.PKey.from_path(path)
-        except (TypeError, ValueError, OSError, UnsupportedAlgorithm, paramiko.UnknownKeyType):
+        except (TypeError, ValueError, OSError, UnsupportedAlgorithm, UnknownKeyType):
             skipped.append(path)
     if not target.only_key_files:
         yield from (key for key in agent if key.get_base64() not in named)

@@ -105,8 +105,8 @@ class SshTransport:
             # In a session of its own it survives Ctrl-C, so the host can still be restored.
             self._proxy = subprocess.Popen(
                 self._target.proxy,
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )

@@ -2,8 +2,8 @@
 survey_packages:
   # One entry per purpose; {kernel} stands for the kernel's release.
   build:
-    debian: [gcc, libc6-dev, meson, ninja-build, pkg-config, clang, libjansson-dev, libbpf-dev, libssl-dev]
-    rhel: [gcc, meson, ninja-build, pkgconf-pkg-config, clang, jansson-devel, libbpf-devel, openssl-devel]
+    debian: [gcc, libc6-dev, meson, ninja-build, pkg-config, clang, libjansson-dev, libbpf-dev, libssl-dev, libpcap-dev]
+    rhel: [gcc, meson, ninja-build, pkgconf-pkg-config, clang, jansson-devel, libbpf-devel, openssl-devel, libpcap-devel]
   run:
     debian: [iproute2, ethtool]
     rhel: [iproute, ethtool]
