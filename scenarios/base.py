@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.records import Findings, Readings
-from pollbench.testbed.bench import Bench
+from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.table import PARAMS
@@ -60,9 +60,8 @@ class Scenario:
         """The expected length of each trial, for --dry-run and the progress bar."""
         return plan.sweep_s()
 
-    def check(self, bench: Bench, plan: Plan) -> dict[str, str]:
-        """Refuse, before any traffic, what the hosts lack. Returns hashes of the programs used."""
-        bench.check_probes(plan.points)
+    def check(self, bench: Bench, plan: Plan) -> Checked:
+        """Refuse, before any traffic, what the hosts lack."""
         return bench.check(plan.points)
 
     def run(self, run: "Run") -> None:

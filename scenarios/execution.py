@@ -124,7 +124,7 @@ def execute(
 
     with ExitStack() as storage:
         with ExitStack() as stack:
-            benches, hashes, owner = [], {}, new_owner()
+            benches, checks, owner = [], [], new_owner()
             for lab, share in campaign.shares:
                 rig = stack.enter_context(
                     open_rig(lab, log=log, wait_s=wait_s, notify=listener.notice, owner=owner)
@@ -132,8 +132,8 @@ def execute(
                 for change in rig.restored:
                     listener.notice(f"restored after a killed run: {change}")
                 benches.append(stack.enter_context(closing(Bench(rig))))
-                hashes |= scenario.check(benches[-1], share)
-            manifest = describe_run(scenario, campaign.plan, [b.rig for b in benches], hashes)
+                checks.append(scenario.check(benches[-1], share))
+            manifest = describe_run(scenario, campaign.plan, [b.rig for b in benches], checks)
             # Read again, because another run may have used the folder while this one waited.
             if earlier := earlier_manifest(folder, resume=resume):
                 check_unchanged(folder, earlier, manifest)

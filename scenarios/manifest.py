@@ -15,6 +15,7 @@ from pollbench.analysis.records import Manifest
 from pollbench.analysis.result import read_manifest
 from pollbench.scenarios.base import Scenario
 from pollbench.testbed import build
+from pollbench.testbed.bench import Checked
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.plan import Plan
 from pollbench.testbed.rig import Rig
@@ -29,11 +30,12 @@ def _sha256(path: Path) -> str:
 
 
 def describe_run(
-    scenario: Scenario, plan: Plan, rigs: Sequence[Rig], program_hashes: dict[str, str]
+    scenario: Scenario, plan: Plan, rigs: Sequence[Rig], checks: Sequence[Checked]
 ) -> Manifest:
     first = plan.points[0]
     settings = {key: list(dict.fromkeys(point[key] for point in plan.points)) for key in first}
-    hashes = {"dataplane source": build.source_hash(), **program_hashes}
+    hashes = {"dataplane source": build.source_hash()}
+    hashes |= {name: digest for checked in checks for name, digest in checked.hashes.items()}
     # A class that was typed at a prompt has no file.
     with suppress(OSError, TypeError):
         hashes["scenario source"] = _sha256(Path(inspect.getfile(type(scenario))))
@@ -51,6 +53,7 @@ def describe_run(
         lab_kind=rigs[0].lab.kind,
         lab=[rig.lab.describe() for rig in rigs],
         hosts={name: facts for rig in rigs for name, facts in rig.facts.items()},
+        caveats=list(dict.fromkeys(caveat for checked in checks for caveat in checked.caveats)),
     )
 
 

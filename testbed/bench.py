@@ -1,19 +1,20 @@
 """Sets up what a point needs, keeps what the next point can use, and measures one trial."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pollbench.analysis.records import Readings
 from pollbench.testbed import verdict
 from pollbench.testbed.agent import files
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
+from pollbench.testbed.host import Host
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, Generator, Link, Meter
+from pollbench.testbed.parts import Dut, Generator, Link, Meter, PartKind
 from pollbench.testbed.probes.table import PROBES
 from pollbench.testbed.process import TrialError
 from pollbench.testbed.rig import Rig
@@ -51,6 +52,18 @@ class Setup:
     dut: Dut
 
 
+@dataclass
+class Checked:
+    """What the checks before a run have to add to its manifest."""
+
+    hashes: dict[str, str] = field(default_factory=dict)
+    caveats: list[str] = field(default_factory=list)
+
+    def add_program(self, host: Host, path: str) -> None:
+        if (name := f"{host.name}:{path}") not in self.hashes:
+            self.hashes[name] = host.call(files.sha256, path)
+
+
 class Bench:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
@@ -71,27 +84,28 @@ class Bench:
         with self._link_stack:
             self.stop_dut()
 
-    def check(self, points: Iterable[Point]) -> dict[str, str]:
-        """Refuse, before any traffic, what the hosts cannot do. Returns the programs' hashes."""
-        programs = {}
-        for point in {
-            str(p.scoped("link", "dut", "dataplane", "pace")): p for p in points
-        }.values():
-            LINKS[point.text("link")].needs(self.rig, point)
-            for host, kind in (
-                (self.rig.dut, DUTS[point.text("dut")]),
-                (self.rig.generator, GENERATORS[point.text("generator")]),
-            ):
-                programs |= {(host.name, path): host for path in kind.needs(self.rig, point)}
+    def _parts(self, point: Point) -> list[tuple[Host, PartKind]]:
+        return [
+            (self.rig.dut, LINKS[point.text("link")]),
+            (self.rig.dut, DUTS[point.text("dut")]),
+            (self.rig.generator, GENERATORS[point.text("generator")]),
+        ]
+
+    def check(self, points: Sequence[Point]) -> Checked:
+        """Refuse, before any traffic, what the hosts cannot do."""
+        self.check_probes(points)
+        checked = Checked()
+        for point in {point.setup: point for point in points}.values():
+            for host, kind in self._parts(point):
+                checked.caveats += kind.caveats(self.rig, point)
+                for path in kind.needs(self.rig, point):
+                    checked.add_program(host, path)
             # Only the program that reads a file can tell whether it is well formed.
             if any(isinstance(point.params[key].kind, File) for key in point.scoped("dataplane")):
                 self.set_up(point)
-        return {
-            f"{name}:{path}": host.call(files.sha256, path)
-            for (name, path), host in programs.items()
-        }
+        return checked
 
-    def check_probes(self, points: Iterable[Point]) -> None:
+    def check_probes(self, points: Sequence[Point]) -> None:
         for point in points:
             for probe in self._probes:
                 probe.check(point)

@@ -39,6 +39,8 @@ class End:
     interfaces: tuple[str, ...] = ()
     # Put before a program's own arguments, for instance to enter a network namespace.
     launcher: tuple[str, ...] = ()
+    # A process whose network namespace holds the interfaces, if they are not in the host's own.
+    namespace_pid: int | None = None
     # Buffers that the link itself keeps out of the program's pool.
     held_mbufs: int = 0
 
@@ -106,6 +108,8 @@ class PartKind:
     validate: Callable[[Lab, Point], None] = _anything
     # Raises LabError if the host lacks something. Returns the programs to hash into the result.
     needs: Callable[[Rig, Point], list[str]] = _nothing
+    # Short sentences that belong beside every figure measured with this part.
+    caveats: Callable[[Rig, Point], list[str]] = _nothing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,7 +43,7 @@ class Plan:
 
     def sweep_s(self) -> list[float]:
         """An estimate of the time that each trial of a plain sweep takes."""
-        setups = {str(point.scoped("link", "dut", "dataplane", "pace")) for point in self.points}
+        setups = {point.setup for point in self.points}
         restart_s = RESTART_S * (1 - 1 / len(setups))
         return self.repeats * [
             point.seconds("warmup") + point.seconds("duration") + restart_s for point in self.points

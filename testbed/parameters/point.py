@@ -105,6 +105,11 @@ class Point(Mapping[str, Value]):
             if value is not None and self.params[key].scope in scopes
         }
 
+    @property
+    def setup(self) -> tuple[tuple[str, Value], ...]:
+        """Equal for two points when nothing restarts between them."""
+        return tuple(self.scoped("link", "dut", "dataplane", "pace").items())
+
     def text(self, key: str) -> str:
         assert self[key] is not None, f"{key} does not apply to this point"
         return str(self[key])
