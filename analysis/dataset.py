@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Literal
 
-from pollbench.analysis.points import Point, parameter_keys, table_points
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.points import Point, group, parameter_keys, table_points
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.result import Result
 from pollbench.analysis.summary import sweep_findings
@@ -30,6 +32,19 @@ def findings_of(result: Result) -> Findings:
     return replace(sweep_findings(result), complete=False)
 
 
+def measured_table(results: Sequence[Result]) -> Literal["trials", "results"]:
+    """Where the repeats of a point are: a search's trials are only its steps."""
+    searched = [any("repeat" in row for row in result.findings.results) for result in results]
+    for result, found in zip(results, searched, strict=True):
+        stepped = any(trial.point.get("phase") for trial in result.records)
+        if not found and (any(searched) or (stepped and not result.findings.complete)):
+            raise InputError(
+                f"{result.folder} has no finished search to set beside another run",
+                "Complete it with --resume, or name runs of the same scenario.",
+            )
+    return "results" if any(searched) else "trials"
+
+
 def run_names(results: Sequence[Result]) -> list[str]:
     """The shortest ends of the folders' paths that differ."""
     paths = [result.folder.resolve().parts for result in results]
@@ -38,6 +53,10 @@ def run_names(results: Sequence[Result]) -> list[str]:
         if len(set(names)) == len(names):
             return names
     return [f"{parts[-1]} ({number})" for number, parts in enumerate(paths, start=1)]
+
+
+def _splits(point: Point, column: str) -> bool:
+    return len({row.get(column) for row in point.rows}) > 1
 
 
 class Dataset:
@@ -67,10 +86,17 @@ class Dataset:
 
     def keys(self, table: str) -> list[str]:
         """The columns that identify a point. A setting's name may also be that of a reading."""
-        if table != "trials":
-            return self.parameters
-        asked = {"run"}.union(*(run.parameters for run in self.runs.values()))
-        return [key for key in self.parameters if key in asked]
+        rows = self.rows(table)
+        if table == "trials":
+            asked = {"run"}.union(*(run.parameters for run in self.runs.values()))
+            return [key for key in self.parameters if key in asked]
+        present = set().union(*rows)
+        keys = [key for key in self.parameters if key in present]
+        # Rows of one repeat that the parameters do not tell apart are different findings.
+        for name in dict.fromkeys(k for row in rows for k, v in row.items() if isinstance(v, str)):
+            if name not in keys and any(_splits(p, name) for p in group(rows, [*keys, "repeat"])):
+                keys.append(name)
+        return keys
 
     def points(self, table: str) -> list[Point]:
         return table_points(self.rows(table), self.keys(table))

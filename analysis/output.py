@@ -16,3 +16,9 @@ def writing(path: Path) -> Iterator[None]:
             f"cannot write {error.filename or path}: {error.strerror}",
             "Make room, fix the permissions or name another place. The trials are untouched.",
         ) from None
+
+
+def save(path: Path, content: bytes) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

@@ -103,7 +103,7 @@ def _amounts(points: Sequence[Point], key: str) -> list[float]:
 
 def _x_key(points: Sequence[Point]) -> tuple[str, bool]:
     """The key that figures run along, and whether its values have an order."""
-    keys = distinguishing(points)
+    keys = distinguishing(points, given=["run"])
     ordered = [key for key in keys if key == "rate" or len(set(_amounts(points, key))) > 1]
     if ordered:
         return ordered[0], True
@@ -137,7 +137,8 @@ def metric_plot(
 
 
 def metric_plots(points: Sequence[Point], table: str = "trials") -> list[Plot]:
-    rates = ["throughput_pps", *(["rx_pps"] if _saturates(points) else [])]
+    """The standard figures of means."""
+    rates = ["throughput_pps", *(["rx_pps"] if _saturates(points) and table == "trials" else [])]
     figures = (
         ("throughput", "Throughput", rates),
         ("cpu", "CPU", ["cpu_cores"]),

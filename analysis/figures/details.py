@@ -124,8 +124,8 @@ def draw_series(view: SeriesPlot, data: Dataset) -> Canvas | None:
             pairs = [(t, v) for t, v in zip(trace.get("t_s", ()), trace[name], strict=False)]
             x = [math.nan if t is None else t for t, _ in pairs]
             y = [math.nan if v is None else v * column.factor for _, v in pairs]
-            look = line.look.line | {"markevery": max(1, len(x) // 6), "linewidth": 1}
-            (canvas.legend[line.label],) = axes.plot(x, y, **look)
+            marks = max(1, len(x) // 6)
+            (canvas.legend[line.label],) = axes.plot(x, y, markevery=marks, **line.look.line)
             canvas.data += [
                 {"line": line.label, "source": "measured", "t_s": t, "column": name, "value": v}
                 for t, v in pairs

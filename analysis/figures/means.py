@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -89,6 +90,10 @@ def _errors(estimates: Sequence[Estimate], factor: float) -> list[list[float]]:
     ]
 
 
+def _look(view: Plot, line: Line) -> dict[str, Any]:
+    return {**line.look.line, "linestyle": "none"} if view.style == "points" else line.look.line
+
+
 def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Column) -> None:
     found = [(x.place(p), estimate, p) for p in line.points if (estimate := p.estimate(name))]
     for place, estimate, point in found:
@@ -103,9 +108,7 @@ def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Colu
         return
     xs = [at.mean * x.column.factor for at, _, _ in placed]
     ys = [estimate.mean * y.factor for _, estimate, _ in placed]
-    look = line.look.line | ({"linestyle": "none"} if view.style == "points" else {})
-    axes.plot(xs, ys, **look, zorder=3, clip_on=bool(view.x_range or view.y_range))
-    limits = axes.dataLim.frozen()
+    axes.plot(xs, ys, **_look(view, line), zorder=3, clip_on=bool(view.x_range or view.y_range))
     axes.errorbar(
         xs,
         ys,
@@ -117,9 +120,6 @@ def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Colu
         capsize=1.5,
         capthick=0.7,
     )
-    if view.x_log or view.y_log:
-        # A bound just above zero would otherwise stretch a logarithmic axis over empty decades.
-        axes.dataLim.minpos[:] = limits.minpos
     for at_x, at_y, (_, _, point) in zip(xs, ys, placed, strict=True):
         if point.limit(name):
             axes.annotate("≥", (at_x, at_y), (0, 4), textcoords="offset points", ha="center")
@@ -172,9 +172,8 @@ def _draw_lines(view: Plot, points: Sequence[Point], lines: list[Line]) -> Canva
     drawn = [point for line in lines for point in line.points]
     places = [at.mean * x.column.factor for point in drawn if (at := x.place(point))]
     for line in lines:
-        look = line.look.line | ({"linestyle": "none"} if view.style == "points" else {})
         canvas.legend[line.label or ("measured" if view.references else "")] = Line2D(
-            [], [], **look
+            [], [], **_look(view, line)
         )
     for axes, name in zip(canvas.panels, view.y, strict=True):
         y, means = _column(view, drawn, name)

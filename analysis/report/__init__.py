@@ -8,8 +8,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pollbench.analysis import tables
-from pollbench.analysis.dataset import Dataset, findings_of
+from pollbench.analysis.dataset import Dataset, findings_of, run_names
+from pollbench.analysis.facts import fact_notes
 from pollbench.analysis.output import writing
+from pollbench.analysis.overlay import overlay_views, runs_table, trend_views
 from pollbench.analysis.records import Findings
 from pollbench.analysis.report import context
 from pollbench.analysis.report.exhibits import FIGURES_FOLDER, Exhibit, Exhibits
@@ -19,6 +21,7 @@ from pollbench.analysis.views import Table, View
 REPORT_FILE = "report.html"
 # A longer table is cut on the page; its files have every row.
 _MOST_ROWS = 200
+_MOST_OVERLAID = 4
 
 
 def _views(findings: Findings) -> list[View]:
@@ -32,6 +35,24 @@ def _views(findings: Findings) -> list[View]:
 def _blocks(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:
     """Neighbouring figures share a grid."""
     return [list(run) for _, run in groupby(exhibits, key=lambda e: isinstance(e.view, Table))]
+
+
+def _overlay(results: Sequence[Result], exhibits: Exhibits) -> dict[str, object]:
+    history = sorted(results, key=lambda result: result.manifest.created_at)
+    names = run_names(history)
+    everything = Dataset(history, names)
+    recent = Dataset(history[-_MOST_OVERLAID:], names[-_MOST_OVERLAID:])
+    shown = [
+        exhibits.add(runs_table(everything), everything),
+        *(exhibits.add(view, recent) for view in overlay_views(recent)),
+        *(exhibits.add(view, everything) for view in trend_views(everything)),
+    ]
+    warnings = [*everything.caveats, *(text for run in results[:-1] for text in run.warnings)]
+    for run, name in zip(history[:-1], names, strict=False):
+        warnings += [f"{name} against {names[-1]}: {n}" for n in fact_notes(run, history[-1])]
+    if len(history) > _MOST_OVERLAID:
+        warnings.append(f"The overlays show the newest {_MOST_OVERLAID} runs; the trends show all.")
+    return {"warnings": warnings, "blocks": _blocks(shown)}
 
 
 def _render(**values: object) -> str:
@@ -60,7 +81,7 @@ def write_report(results: Sequence[Result]) -> Path:
             warnings=[*data.caveats, *result.warnings],
             trial_count=len(result.records),
             blocks=_blocks([exhibits.add(view, data) for view in _views(findings)]),
-            overlay=None,
+            overlay=_overlay(results, exhibits) if len(results) > 1 else None,
             invalid=context.invalid_trials(data.points("trials")),
             absent=context.absent_readings(result),
             set_up=context.set_up(result),

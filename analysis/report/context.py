@@ -1,25 +1,12 @@
 """What a reader needs to judge the figures: the set-up, invalid trials and absent readings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from pollbench.analysis.facts import flattened
 from pollbench.analysis.points import Point, distinguishing
 from pollbench.analysis.result import Result
 from pollbench.analysis.views import Row
-
-
-def flattened(data: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Nested facts as (dotted name, text) pairs."""
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from flattened(value, f"{prefix}.{key}" if prefix else str(key))
-    elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
-        yield from flattened(dict(enumerate(data)), prefix)
-    elif isinstance(data, list):
-        yield prefix, ", ".join(map(str, data)) or "none"
-    else:
-        yield prefix, "unknown" if data is None else str(data)
 
 
 def set_up(result: Result) -> dict[str, list[tuple[str, str]]]:

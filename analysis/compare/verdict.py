@@ -1,0 +1,111 @@
+"""Judges the change in one metric at one point."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import fmean, variance
+from typing import Literal
+
+from pollbench.analysis.compare.rules import Rule
+from pollbench.analysis.points import Point
+from pollbench.analysis.stats import Estimate, paired_difference, t_factor, unpaired_difference
+
+Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
+MOST_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Change:
+    point: str
+    metric: str
+    base: float
+    new: float
+    # NEW minus BASE, in the metric's unit.
+    difference: Estimate
+    verdict: Verdict
+    # Why it is inconclusive, or what else a reader must know.
+    remark: str = ""
+    repeats_needed: int | None = None
+
+
+def _verdict(difference: Estimate, threshold: float, rule: Rule) -> Verdict:
+    if difference.low is None or difference.high is None:
+        return "inconclusive"
+    if abs(difference.mean) > threshold and (difference.above(0) or difference.below(0)):
+        return "regressed" if (difference.mean > 0) == rule.higher_is_worse else "improved"
+    within = -threshold <= difference.low and difference.high <= threshold
+    return "unchanged" if within else "inconclusive"
+
+
+def _room(change: float, threshold: float, log_of: float | None) -> float:
+    """How far the change is from the nearest value that its interval has to exclude."""
+    edges = [0.0] if abs(change) > threshold else [-threshold, threshold]
+    if log_of is None:
+        return min(abs(change - edge) for edge in edges)
+    return min(abs(math.log((log_of + change) / (log_of + e))) for e in edges if log_of + e > 0)
+
+
+def _repeats_needed(
+    base: list[float], new: list[float], paired: bool, half_width: float, confidence: float
+) -> int | None:
+    """The repeats that would narrow the interval to `half_width`, if the noise stays as it is."""
+    if paired:
+        spread = variance([after - before for after, before in zip(new, base, strict=True)])
+    else:
+        spread = variance(base) + variance(new)
+    # The normal quantile gives a count that cannot be too high to start from.
+    enough = t_factor(math.inf, confidence) ** 2 * spread / max(half_width**2, 1e-300)
+    for n in range(max(min(len(base), len(new)) + 1, int(min(enough, 1e9))), MOST_REPEATS + 1):
+        if t_factor(n - 1, confidence) * math.sqrt(spread / n) <= half_width:
+            return n
+    return None
+
+
+def _bounded(change: Change, base_limit: str | None, new_limit: str | None) -> Change:
+    """An "at least" figure may hide a larger one, so it can only be shown to be the larger."""
+    smaller_limit = new_limit if change.new < change.base else base_limit
+    cause = smaller_limit or base_limit or new_limit
+    if cause is None:
+        return change
+    remark = f"the {cause} was the limit, not the DUT"
+    # Two runs that both fill the link are equal for every practical purpose.
+    both_full = base_limit and new_limit and "generator" not in (base_limit, new_limit)
+    decided = change.verdict in ("regressed", "improved") and not smaller_limit
+    if decided or (both_full and change.verdict == "unchanged"):
+        return replace(change, remark=remark)
+    return replace(change, verdict="inconclusive", remark=remark, repeats_needed=None)
+
+
+def judge(
+    label: str, base: Point, new: Point, metric: str, rule: Rule, paired: bool, confidence: float
+) -> Change:
+    """Both points must have the metric. `paired` says that their repeats were interleaved."""
+    pairs = base.pairs(new, metric) if paired else []
+    paired = len(pairs) > 1
+    before = [pair[0] for pair in pairs] if paired else base.samples(metric)
+    after = [pair[1] for pair in pairs] if paired else new.samples(metric)
+    logarithmic = rule.logarithmic and min(*before, *after) > 0
+    if logarithmic:
+        before, after = list(map(math.log, before)), list(map(math.log, after))
+    if paired:
+        raw = paired_difference(zip(after, before, strict=True), confidence)
+    else:
+        raw = unpaired_difference(after, before, confidence)
+    assert raw is not None
+    level = math.exp(fmean(before)) if logarithmic else fmean(before)
+
+    def amount(value: float) -> float:
+        return level * math.expm1(min(value, 700)) if logarithmic else value
+
+    low, high = (None if bound is None else amount(bound) for bound in (raw.low, raw.high))
+    difference = Estimate(amount(raw.mean), low, high, raw.n)
+    threshold = rule.threshold(level)
+    verdict = _verdict(difference, threshold, rule)
+    change = Change(label, metric, level, level + difference.mean, difference, verdict)
+    if raw.n == 1:
+        change = replace(change, remark="one repeat gives no interval; run 5 or more")
+    elif verdict == "inconclusive":
+        room = _room(difference.mean, threshold, level if logarithmic else None)
+        needed = _repeats_needed(before, after, paired, room, confidence)
+        count = f"about {needed}" if needed else f"over {MOST_REPEATS}"
+        change = replace(change, remark=f"needs {count} repeats", repeats_needed=needed)
+    return _bounded(change, base.limit(metric), new.limit(metric))
