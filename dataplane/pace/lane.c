@@ -14,7 +14,8 @@ int pace_outlet_open(struct pace_outlet *outlet, const struct pace_lane *lane,
     *outlet = (struct pace_outlet){.burst = lane->burst,
                                    .context = lane->context,
                                    .tx_queue = lane->tx_queue,
-                                   .next_ring = lane->next_ring};
+                                   .next_ring = lane->next_ring,
+                                   .one_egress = lane->one_egress};
     if (lane->next_ring != NULL)
         return 0;
     for (uint16_t port = 0; port < RTE_MAX_ETHPORTS; port++) {
@@ -126,7 +127,7 @@ static inline void to_ports(struct pace_inlet *inlet, struct rte_mbuf **packets,
     /* A burst that the buffer would send whole and at once need not be copied into it. */
     if (can_send_on(outlet, port) && outlet->buffers[port]->count == 0 &&
         (!inlet->batched || count == inlet->pairs[port].threshold) &&
-        all_for(port, packets, count)) {
+        (outlet->one_egress || all_for(port, packets, count))) {
         inlet->pairs[port].queued += count;
         transmit(outlet, port, packets, count, counts);
     } else {

@@ -35,6 +35,7 @@ struct pace_outlet {
     struct rte_ring *next_ring;
     struct pace_doorbell *doorbell; /* of next_ring, if its reader may block */
     uint16_t port_limit;            /* above every port that can be sent on */
+    bool one_egress;
     bool holds_packets;
     struct pace_buffer *buffers[RTE_MAX_ETHPORTS]; /* NULL where there is no such Tx queue */
 };

@@ -14,7 +14,7 @@ pace_library = static_library('pace-core',
 pace_dep = declare_dependency(link_with: pace_library, dependencies: [pace_sleep_dep, dpdk_dep])
 
 libpace = shared_library('pace',
-  'preload/poller.c', 'preload/ports.c', 'preload/rounds.c',
+  'preload/account.c', 'preload/poller.c', 'preload/ports.c', 'preload/rounds.c',
   link_whole: pace_library,
   dependencies: [pace_sleep_dep, dpdk_dep],
   gnu_symbol_visibility: 'hidden',

@@ -2,6 +2,7 @@
 #ifndef PACE_H
 #define PACE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -44,6 +45,7 @@ struct pace_lane {
     void *context;
     uint16_t tx_queue;          /* on every egress port; no other lane may send on it there */
     struct rte_ring *next_ring; /* if set, packets go here in place of a port */
+    bool one_egress; /* a promise that spares a check: each burst leaves by a single port */
 };
 
 /*

@@ -189,7 +189,7 @@ static void auto_open(void *state, const struct pace_site *site, struct pb_optio
     uint64_t budget_ns =
         pb_option_uint(options, "latency-budget-ns", DEFAULT_BUDGET_NS, 1, PACE_MAX_SLEEP_NS);
     double percentile = pb_option_double(options, "latency-percentile", 50, 50, 99.999);
-    double peak_pps = pb_option_double(options, "peak-pps", site->line_rate_pps, 1, 1e10);
+    double peak_pps = pb_option_double(options, "peak-rate-pps", site->line_rate_pps, 1, 1e10);
     self->budget = (struct pace_budget){WAIT_SHARE * (double)budget_ns, 1 - percentile / 100};
     self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
     /* A wake-up's tail cannot be seen from here. Take it for exponential: each halving of the
@@ -290,7 +290,7 @@ const struct pace_policy pace_auto = {
     .help = "the least CPU that meets a latency budget\n"
             "    --latency-budget-ns=N   (300 us)\n"
             "    --latency-percentile=P  of the packets that must keep to it (50)\n"
-            "    --peak-pps=N            the most that may arrive on a queue (line rate)\n",
+            "    --peak-rate-pps=N       the most that may arrive on a queue (line rate)\n",
     .state_bytes = sizeof(struct automatic),
     .sleeps = true,
     .interrupts = PACE_INTERRUPTS_WANTED,

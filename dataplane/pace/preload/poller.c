@@ -1,13 +1,13 @@
 #include "pace/preload/poller.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/report.h"
+#include "pace/preload/account.h"
 #include "pace/preload/rounds.h"
 
 #define VARIABLE_PREFIX "PACE_"
@@ -40,7 +40,6 @@ static struct {
     atomic_uint generation;
     pthread_mutex_t lock; /* guards the rest, and the making and freeing of waiters */
     struct pb_options *options;
-    const char *report_path;
     struct poller *pollers[PACE_MAX_THREADS];
     unsigned poller_count;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -91,52 +90,29 @@ void pace_pollers_check(const struct pace_queue *queues, unsigned count)
     pthread_mutex_unlock(&shared.lock);
 }
 
-static void tell_user(json_t *report, unsigned threads)
-{
-    const json_t *values = json_object_get(report, "values");
-    if (json_integer_value(json_object_get(values, "budget_too_tight")) != 0)
-        fputs("pace: no wait on this host was short enough for the budget, so it spun\n", stderr);
-    if (json_integer_value(json_object_get(values, "ring_limits_sleep")) != 0)
-        fputs("pace: the Rx rings, not the budget, limited the sleeps; for more savings deepen "
-              "them, or state the highest rate that may arrive (PACE_PEAK_PPS, --peak-rate)\n",
-              stderr);
-    if (threads == 0)
-        fputs("pace: no thread was paced: none found its Rx queues empty, on ports that this "
-              "process started\n",
-              stderr);
-    if (shared.report_path != NULL && json_dump_file(report, shared.report_path, 0) != 0)
-        fprintf(stderr, "pace: cannot write %s: %s\n", shared.report_path, strerror(errno));
-}
-
-/* The program's threads may still be running, so nothing is freed. */
-static void finish(void)
+void pace_pollers_with_waiters(void (*use)(struct pace_waiter *const waiters[], unsigned count,
+                                           void *context),
+                               void *context)
 {
     struct pace_waiter *waiters[PACE_MAX_THREADS];
     unsigned count = 0;
-    json_t *report = pb_report_create();
     pthread_mutex_lock(&shared.lock);
     for (unsigned i = 0; i < shared.poller_count; i++) {
         if (shared.pollers[i]->waiter != NULL)
             waiters[count++] = shared.pollers[i]->waiter;
     }
-    pb_report_count(report, "paced_threads", count);
-    pace_waiters_report(waiters, count, report);
-    for (unsigned i = 0; i < count && shared.plan.policy->close != NULL; i++)
-        shared.plan.policy->close(waiters[i]->state);
+    use(waiters, count, context);
     pthread_mutex_unlock(&shared.lock);
-    tell_user(report, count);
-    json_decref(report);
 }
 
 void pace_pollers_start(void)
 {
     struct pb_error error = {0};
     shared.options = options_from_environment(&error);
-    if (shared.options == NULL || pace_plan_open(&shared.plan, shared.options, &error) < 0)
+    if (shared.options == NULL || pace_plan_open(&shared.plan, shared.options, &error) < 0 ||
+        pace_account_open(pb_option_string(shared.options, "report", NULL), &error) < 0)
         fail(&error);
-    shared.report_path = pb_option_string(shared.options, "report", NULL);
     pace_pollers_check(NULL, 0);
-    atexit(finish);
 }
 
 const struct pace_policy *pace_pollers_policy(void)

@@ -14,6 +14,11 @@ const struct pace_policy *pace_pollers_policy(void);
 uint16_t pace_poller_after_poll(uint16_t port, uint16_t queue_id, struct rte_mbuf *packets[],
                                 uint16_t count, uint16_t asked, void *queue);
 
+/* No waiter comes or goes during the call. */
+void pace_pollers_with_waiters(void (*use)(struct pace_waiter *const waiters[], unsigned count,
+                                           void *context),
+                               void *context);
+
 /* Once this returns, no thread touches a queue again before it has polled it. */
 void pace_pollers_forget_queues(void);
 

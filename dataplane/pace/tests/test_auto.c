@@ -180,7 +180,7 @@ UNIT_TEST(the_ring_bounds_the_sleep_at_any_load)
     assert_between(host.longest_vacation_ns, 80 * US, 2048 / 14.88e6 * 1e9);
     assert_between(said("ring_limits_sleep"), 1, 1);
 
-    start(2048, false, "--latency-budget-ns=1000000 --peak-pps=2000000");
+    start(2048, false, "--latency-budget-ns=1000000 --peak-rate-pps=2000000");
     run(1e3, SECOND);
     assert_between(host.longest_vacation_ns, 600 * US, 2048 / 2e6 * 1e9);
 

@@ -70,7 +70,7 @@ static struct pace_team team_on_port_0(unsigned threads_wanted, unsigned queues)
     static struct pace_lane lanes[QUEUES];
     for (uint16_t i = 0; i < QUEUES; i++) {
         sources[i] = (struct pace_source){.queue = i};
-        lanes[i] = (struct pace_lane){&sources[i], 1, route, &inside[i], i, NULL};
+        lanes[i] = (struct pace_lane){&sources[i], 1, route, &inside[i], i, NULL, false};
     }
     return (struct pace_team){lanes, queues, threads_wanted};
 }
@@ -271,8 +271,8 @@ UNIT_TEST(drops_are_counted_by_cause)
 UNIT_TEST(no_wake_up_is_lost)
 {
     struct pace_source sources[] = {{.ring = stages[0]}, {.ring = stages[1]}};
-    struct pace_lane lanes[] = {{&sources[0], 1, route, &inside[0], 0, stages[1]},
-                                {&sources[1], 1, route, &inside[1], 0, stages[0]}};
+    struct pace_lane lanes[] = {{&sources[0], 1, route, &inside[0], 0, stages[1], false},
+                                {&sources[1], 1, route, &inside[1], 0, stages[0], false}};
     inject(stages[0], 1, 0, 0);
     bursts = 0;
     start_teams((struct pace_team[]){{&lanes[0], 1, 1}, {&lanes[1], 1, 1}}, 2,
