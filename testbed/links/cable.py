@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pollbench.analysis.errors import InputError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.testbed import eal
+from pollbench.testbed.agent import ports
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import End, Link, LinkKind
 from pollbench.testbed.rig import Rig
+
+# The DUTs that take their packets from the kernel's driver.
+KERNEL_DUTS = ("xdp", "socket")
+# DPDK drives the last three through their kernel driver.
+DPDK_DRIVERS = (ports.VFIO, "igb_uio", "uio_pci_generic", "mlx4_core", "mlx5_core", "mana")
+_PROVISION = "Run `pollbench provision` with the same --lab, as is needed after each reboot."
 
 
 def _validate(lab: Lab, point: Point) -> None:
@@ -22,15 +29,52 @@ def _validate(lab: Lab, point: Point) -> None:
         )
 
 
-def _end(host: Host, port_count: int) -> End:
+def _check_port(host: Host, address: str, *, for_dpdk: bool) -> None:
+    port = host.call(ports.state, address)
+    if port is None:
+        raise LabError(f"{host.name} has no port {address}", "Correct pollbench_ports.")
+    if not for_dpdk:
+        return
+    if port["driver"] not in DPDK_DRIVERS:
+        driver = port["driver"] or "no driver"
+        raise LabError(f"{host.name}: {address} is bound to {driver}, not to vfio-pci", _PROVISION)
+    if not port["free_hugepages_mb"]:
+        place = f" on NUMA node {port['numa_node']}" if port["numa_node"] >= 0 else ""
+        raise LabError(f"{host.name} has no free hugepages{place} for {address}", _PROVISION)
+
+
+def _needs(rig: Rig, point: Point) -> list[str]:
+    for host in rig.hosts:
+        for address in host.node.ports[: eal.port_count(rig.lab, point)]:
+            _check_port(
+                host, address, for_dpdk=host is rig.generator or point["dut"] not in KERNEL_DUTS
+            )
+    return []
+
+
+def _dpdk_end(host: Host, port_count: int) -> End:
     devices = tuple(word for port in host.node.ports[:port_count] for word in ("-a", port))
     return End(host.root, devices, port_count, hugepages=True)
 
 
 @contextmanager
+def _kernel_end(host: Host, port_count: int) -> Iterator[End]:
+    """So one run can compare DPDK with the kernel on the same ports."""
+    root = host.root
+    with root.changes():
+        names = [root.call(ports.lend_to_kernel, port) for port in host.node.ports[:port_count]]
+        yield End(root, (), port_count, interfaces=tuple(names))
+
+
+@contextmanager
 def _open(rig: Rig, point: Point) -> Iterator[Link]:
     port_count = eal.port_count(rig.lab, point)
-    yield Link(_end(rig.dut, port_count), _end(rig.generator, port_count), outlives_dut=True)
+    generator = _dpdk_end(rig.generator, port_count)
+    if point["dut"] in KERNEL_DUTS:
+        with _kernel_end(rig.dut, port_count) as dut:
+            yield Link(dut, generator, outlives_dut=True)
+    else:
+        yield Link(_dpdk_end(rig.dut, port_count), generator, outlives_dut=True)
 
 
-KIND = LinkKind(open=_open, validate=_validate, rx_interrupts=True)
+KIND = LinkKind(open=_open, validate=_validate, needs=_needs, keys=("dut",), rx_interrupts=True)
