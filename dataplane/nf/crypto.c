@@ -73,18 +73,31 @@ static int start_device(const struct nf_setup *setup, struct device *device)
     return nf_defer(setup, stop_device, device);
 }
 
+/* A card's devices are named after its PCI address: 0000:3d:01.0_qat_sym, and so on. */
+static int find_symmetric_device(const char *name, struct rte_cryptodev_info *info)
+{
+    for (uint8_t id = 0; id < RTE_CRYPTO_MAX_DEVS; id++) {
+        if (!rte_cryptodev_is_valid_dev(id) ||
+            strncmp(rte_cryptodev_name_get(id), name, strlen(name)) != 0)
+            continue;
+        rte_cryptodev_info_get(id, info);
+        if (info->feature_flags & RTE_CRYPTODEV_FF_SYMMETRIC_CRYPTO)
+            return id;
+    }
+    return -1;
+}
+
 static void *open_named(const struct nf_setup *setup)
 {
     const char *name = pb_option_string(setup->options, "crypto-device", NULL);
-    const int id = rte_cryptodev_get_dev_id(name);
+    struct rte_cryptodev_info info;
+    const int id = find_symmetric_device(name, &info);
     if (id < 0) {
         pb_error_set(setup->error, PB_ERROR_INPUT,
-                     "write ipsec_mb, openssl, or the name of a device that the EAL is given",
+                     "write ipsec_mb, openssl, or the address of a card that is bound to vfio-pci",
                      "there is no crypto device '%s'", name);
         return NULL;
     }
-    struct rte_cryptodev_info info;
-    rte_cryptodev_info_get((uint8_t)id, &info);
     struct device *device = nf_allocate(setup, sizeof(*device));
     if (device == NULL)
         return NULL;

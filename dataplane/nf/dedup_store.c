@@ -1,6 +1,6 @@
 #include "nf/dedup_store.h"
 
-#include "nf/mix.h"
+#include "common/random.h"
 
 #define DEFAULT_STORE_BYTES (64U << 20)
 #define DEFAULT_SLOTS (1U << 22)
@@ -21,7 +21,7 @@ struct nf_dedup *nf_dedup_create(const struct nf_setup *setup, const char *const
     dedup->crc = nf_crc32_create(setup);
     /* Zero maps to zero, so that a run of zeros has an anchor. */
     for (unsigned byte = 1; byte < RTE_DIM(dedup->gear); byte++)
-        dedup->gear[byte] = nf_mix(byte);
+        dedup->gear[byte] = pb_random_at(0, byte);
     if (dedup->store == NULL || dedup->places == NULL || dedup->crc == NULL ||
         nf_report_growth(setup, names[0], &dedup->bytes_in) < 0 ||
         nf_report_growth(setup, names[1], &dedup->bytes_out) < 0 ||
@@ -53,7 +53,7 @@ void nf_dedup_find_anchors(struct nf_dedup *dedup, const uint8_t *content, unsig
             fingerprint == previous)
             continue;
         previous = fingerprint;
-        const uint32_t slot = (uint32_t)((nf_mix(fingerprint) >> 32) * dedup->slots >> 32);
+        const uint32_t slot = (uint32_t)((pb_random_at(0, fingerprint) >> 32) * dedup->slots >> 32);
         rte_prefetch0(&dedup->places[slot]);
         dedup->anchors[count++] = (struct nf_dedup_anchor){slot, end - NF_DEDUP_WINDOW_BYTES};
     }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/random.h"
 #include "nf/flow.h"
-#include "nf/mix.h"
 #include "nf/table_file.h"
 
 #define DEFAULT_RULES 1000
@@ -106,7 +106,7 @@ static int parse_rule(const struct nf_line *line, void *entry, void *context __r
 static struct rule generate_rule(size_t index)
 {
     const bool is_ipv6 = index % 4 == 3;
-    const uint32_t network = (uint32_t)nf_mix(index) & 0xffff;
+    const uint32_t network = (uint32_t)pb_random_at(0, index) & 0xffff;
     const nf_address source = is_ipv6 ? nf_address_from_ipv4(0x20010db8) | (nf_address)network << 80
                                       : nf_address_from_ipv4(0x0a000000 | network << 8);
     return (struct rule){

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/random.h"
 #include "common/test_flows.h"
-#include "nf/mix.h"
 #include "nf/table_file.h"
 
 #define DEFAULT_ROUTES 16
@@ -112,7 +112,7 @@ static uint64_t scatter(uint64_t index, unsigned bits)
 {
     const uint64_t mask = (UINT64_C(1) << bits) - 1;
     for (unsigned round = 0; round < 2; round++) {
-        index = (index + bits) * (nf_mix(round) | 1) & mask;
+        index = (index + bits) * (pb_random_at(0, round) | 1) & mask;
         index ^= index >> bits / 2;
     }
     return index;
@@ -157,7 +157,7 @@ static void generate_version(struct nf_route *list, size_t count, bool is_ipv6)
         }
         list[i] = (struct nf_route){
             .next_hop = (uint16_t)(FIXED_ROUTES + 1 + i % (GENERATED_NEXT_HOPS - FIXED_ROUTES)),
-            .length = (uint8_t)draw_length(is_ipv6, nf_mix(i)),
+            .length = (uint8_t)draw_length(is_ipv6, pb_random_at(0, i)),
             .is_ipv6 = is_ipv6,
         };
         while (!draw_prefix(&list[i], drawn[list[i].length]++))

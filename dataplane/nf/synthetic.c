@@ -1,8 +1,8 @@
 /* synthetic: set amounts of CPU work and of random reads per packet (Dobrescu et al.'s SYN). */
 #include <stdlib.h>
 
+#include "common/random.h"
 #include "nf/function.h"
-#include "nf/mix.h"
 
 #define DEFAULT_READS 16
 #define MAX_WORK 1000000
@@ -62,7 +62,7 @@ static void *create(const struct nf_setup *setup)
     };
     /* Pages that are all alike could be merged into one by the kernel or a hypervisor. */
     for (uint64_t line = 0; line < synthetic->lines; line++)
-        array[line * RTE_CACHE_LINE_SIZE] = (uint8_t)nf_mix(line ^ (uintptr_t)array);
+        array[line * RTE_CACHE_LINE_SIZE] = (uint8_t)pb_random_at((uintptr_t)array, line);
     pb_report_count(setup->facts, "synthetic_array_bytes", bytes);
     if (nf_report_growth(setup, "synthetic_reads", &synthetic->reads) < 0 ||
         nf_report_growth(setup, "synthetic_ops", &synthetic->operations) < 0)
@@ -83,7 +83,7 @@ static void read_randomly(const struct synthetic *synthetic, uint64_t first, uin
     const volatile uint8_t *array = synthetic->array;
     const uint64_t lines = synthetic->lines;
     for (uint64_t read = first; read < first + times; read++)
-        (void)array[((nf_mix(read) >> 32) * lines >> 32) * RTE_CACHE_LINE_SIZE];
+        (void)array[((pb_random_at(0, read) >> 32) * lines >> 32) * RTE_CACHE_LINE_SIZE];
 }
 
 static uint16_t process(void *state, struct rte_mbuf **packets __rte_unused, uint16_t count,

@@ -21,7 +21,7 @@ static const char HELP[] =
 
 /* The compiled router.bpf.c. */
 static _Alignas(8) const unsigned char BPF_OBJECT[] = {
-#include "router.bpf.inc"
+#include "router.bpf.h"
 };
 
 struct router {

@@ -1,0 +1,80 @@
+"""What a point's network functions need beyond their own keys, and what they cannot do."""
+
+from pollbench.analysis import units
+from pollbench.analysis.errors import InputError
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+
+_STANDARD_FRAME_BYTES = 1518
+# By IP version: the outer header; ESP's header, IV, longest padding and ICV; the repeated stamp.
+_ESP_GROWTH_BYTES = {4: 20 + 57 + 12, 6: 40 + 57 + 12}
+
+
+def _generates_flow_table(point: Point) -> bool:
+    return point.has("nf", "l3-em", "l4") and point["flows_file"] is None
+
+
+def traffic_keys(point: Point) -> tuple[str, ...]:
+    """The keys of the traffic that the DUT's tables are built from, so that it must restart."""
+    return ("flows", "ip", "protocol") if _generates_flow_table(point) else ()
+
+
+def _crypto_card(lab: Lab, point: Point) -> str | None:
+    if not point.has("nf", "ipsec", "ipsec-in", "aes"):
+        return None
+    device = point["crypto_device"]
+    return None if device in (None, "ipsec_mb", "openssl") else str(device)
+
+
+def eal_arguments(lab: Lab, point: Point) -> list[str]:
+    card = _crypto_card(lab, point)
+    return ["-a", card] if card else []
+
+
+def options(lab: Lab, point: Point) -> list[str]:
+    words = []
+    if _generates_flow_table(point):
+        words += [
+            f"--flows={point['flows']}",
+            f"--flows-ip=ipv{point['ip']}",
+            f"--flows-protocol={point['protocol']}",
+        ]
+    if point.has("nf", "ipsec"):
+        words.append("--ipsec-stamp=1")
+    if card := _crypto_card(lab, point):
+        words.append(f"--crypto-device={card}")
+    return words
+
+
+def _validate_chain(point: Point, chain: list[str]) -> None:
+    sends_own_frames = point["pattern"] != "pcap"
+    if sends_own_frames and "ipsec-in" in chain and "ipsec" not in chain[: chain.index("ipsec-in")]:
+        raise InputError(
+            "nf: the generator sends no ESP, so ipsec-in would drop every frame",
+            "Use nf=ipsec+ipsec-in.",
+        )
+    if "ipsec" not in chain or "ipsec-in" in chain or point["link"] not in ("cable", "veth"):
+        return
+    largest = _STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
+    if max(units.frame_sizes(point.text("size"))) > largest:
+        raise InputError(
+            f"size: in an ESP tunnel, frames of size {point['size']} would exceed the link's MTU",
+            f"Give sizes of up to {largest}.",
+        )
+
+
+def validate(lab: Lab, point: Point) -> None:
+    for chain in point.text("nf").split("/"):
+        _validate_chain(point, chain.split("+"))
+    if _generates_flow_table(point) and (
+        point["destinations"] != "flows" or point["pattern"] == "pcap"
+    ):
+        raise InputError(
+            f"nf: {point['nf']} would know none of these frames' five-tuples",
+            "Use destinations=flows and no pcap, or list the five-tuples in flows_file.",
+        )
+    if _crypto_card(lab, point) and point["link"] != "cable":
+        raise InputError(
+            "crypto_device: a card needs the hugepages and PCI access of a cabled lab",
+            "Use ipsec_mb or openssl on virtual links.",
+        )
