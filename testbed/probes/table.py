@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from pollbench.testbed.parts import Probe
+from pollbench.testbed.probes.tuning import Tuning
 from pollbench.testbed.rig import Rig
 
-PROBES: tuple[Callable[[Rig], Probe], ...] = ()
+PROBES: tuple[Callable[[Rig], Probe], ...] = (Tuning,)
