@@ -71,6 +71,7 @@ class Bench:
         self._link_stack, self._dut_stack = ExitStack(), ExitStack()
         self._ends: tuple[Link, Generator | None] | None = None
         self._dut: Dut | None = None
+        self._dut_forwarded: bool | None = None
         self._link_settings: object = None
         self._dut_settings: object = None
 
@@ -126,7 +127,7 @@ class Bench:
         self._dut = self._dut_stack.enter_context(start(self.rig, link, point, peer_macs))
         return self._dut
 
-    def _traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:
+    def traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:
         traffic = traffic_of(point, self.rig.lab, seed)
         return replace(
             traffic, peer_macs=tuple(dut.macs), extra={**traffic.extra, **dut.traffic_extra}
@@ -149,7 +150,7 @@ class Bench:
         if dut is None:
             dut = self.start_dut(point)
             if generator:
-                generator.await_dut(self._traffic(point, dut, seed=0), dut)
+                self._dut_forwarded = generator.await_dut(self.traffic(point, dut, seed=0), dut)
         return Setup(link, generator, dut)
 
     @contextmanager
@@ -171,6 +172,12 @@ class Bench:
                 self._dut.process.check_alive()
             raise
 
+    def _check_not_hung(self, setup: Setup, traffic: Traffic) -> None:
+        """A DUT that stopped for good is a failure, where one that drops frames is a finding."""
+        generator, dut = setup.generator, setup.dut
+        if generator and self._dut_forwarded and generator.await_dut(traffic, dut) is False:
+            raise dut.process.failure("hung: it forwarded at first, and now passes nothing")
+
     def judge(self, readings: Readings, point: Point, traffic: Traffic) -> None:
         virtual = point["link"] != "cable"
         verdict.judge(readings, traffic, point.integer("ring_size"), virtual=virtual)
@@ -181,7 +188,7 @@ class Bench:
         """One trial. `adjust` changes the traffic beyond what the point's keys can say."""
         with self.blaming_the_dut_first():
             setup = self.set_up(point)
-            traffic = self._traffic(point, setup.dut, seed)
+            traffic = self.traffic(point, setup.dut, seed)
             traffic = adjust(traffic) if adjust else traffic
             with self.watching(point, setup.dut) as meters:
                 if setup.generator:
@@ -190,6 +197,8 @@ class Bench:
                     readings = _let_it_run(traffic, meters)
                 setup.dut.process.check_alive()
                 readings.update(meters.read())
+            if readings.number("gen_received") != readings.number("gen_sent"):
+                self._check_not_hung(setup, traffic)
         if setup.generator:
             self.judge(readings, point, traffic)
         else:

@@ -69,11 +69,15 @@ class Dut(Meter, Protocol):
 
 
 class Generator(Protocol):
-    # Of its ports; empty if it accepts any destination address.
-    macs: Sequence[str]
+    @property
+    def macs(self) -> Sequence[str]:
+        """Of its ports; empty if it accepts any destination address."""
 
-    def await_dut(self, traffic: Traffic, dut: Dut) -> None:
-        """Return once a newly started DUT passes frames, or has had every chance to."""
+    def await_dut(self, traffic: Traffic, dut: Dut) -> bool | None:
+        """Wait until the DUT passes frames (True) or has had every chance to (False).
+
+        None from a generator that cannot tell.
+        """
 
     def send(self, traffic: Traffic, window: Meter) -> Readings:
         """Run one trial, calling `window.mark` and `window.stop` under steady load.
