@@ -19,10 +19,10 @@ bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: setup .venv/test-tools .venv/lint-tools
-	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" tools/lint
 
 .venv/installed: pyproject.toml
-	@PYTHON=$(PYTHON) .ci/make-venv
+	@PYTHON=$(PYTHON) tools/make-venv
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 

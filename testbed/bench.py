@@ -137,7 +137,8 @@ class Bench:
         """Restart whatever differs from the last point."""
         keys = LINKS[point.text("link")].keys
         link_settings = (point.scoped("link"), [point[key] for key in keys])
-        dut_settings = point.scoped("dut", "dataplane", "pace")
+        keys = DUTS[point.text("dut")].keys(point)
+        dut_settings = (point.scoped("dut", "dataplane", "pace"), [point[key] for key in keys])
         dut_stays = self._dut is not None and dut_settings == self._dut_settings
         link_stays = self._ends is not None and (dut_stays or self._ends[0].outlives_dut)
         if link_settings != self._link_settings or not link_stays:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pollbench.analysis.records import Readings
@@ -130,11 +130,13 @@ class LinkKind(PartKind):
 class DutKind(PartKind):
     # The last argument is the MAC address of the generator's port, for each port.
     start: Callable[[Rig, Link, Point, Sequence[str]], AbstractContextManager[Dut]]
+    # Beyond those of its own scopes, the keys whose change restarts it at a point.
+    keys: Callable[[Point], tuple[str, ...]] = lambda _: ()
     # The links that it can use; empty for all.
-    links: tuple[str, ...] = field(default=())
+    links: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratorKind(PartKind):
     start: Callable[[Rig, End, Point], AbstractContextManager[Generator]]
-    links: tuple[str, ...] = field(default=())
+    links: tuple[str, ...] = ()

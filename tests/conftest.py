@@ -9,7 +9,7 @@ import pytest
 from pollbench.testbed.build import build_folder
 from tests.needs import need
 
-pytest_plugins = ["tests.faulty_dut"]
+pytest_plugins = ["tests.faulty_dut", "tests.sshd.fixtures"]
 
 
 @pytest.fixture(scope="session")
