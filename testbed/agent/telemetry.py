@@ -6,6 +6,8 @@ import glob
 import json
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _DEADLINE_S = 5
@@ -16,16 +18,31 @@ def _ask(connection: socket.socket, command: str) -> Any:
     return json.loads(connection.recv(1 << 16))[command.partition(",")[0]]
 
 
-def port_counters(runtime_folder: str) -> dict[str, Any] | None:
-    """Packet counters summed over the ports, and the time; None if the program does not answer."""
+@contextmanager
+def _connect(runtime_folder: str) -> Iterator[socket.socket]:
     paths = glob.glob(f"{glob.escape(runtime_folder)}/**/dpdk_telemetry.v2", recursive=True)
     if not paths:
-        return None
+        raise FileNotFoundError(runtime_folder)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+        connection.settimeout(_DEADLINE_S)
+        connection.connect(paths[0])
+        connection.recv(1 << 10)
+        yield connection
+
+
+def tell(runtime_folder: str, command: str) -> bool:
+    """Whether the program knew the command and carried it out."""
     try:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
-            connection.settimeout(_DEADLINE_S)
-            connection.connect(paths[0])
-            connection.recv(1 << 10)
+        with _connect(runtime_folder) as connection:
+            return _ask(connection, command) is not None
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def port_counters(runtime_folder: str) -> dict[str, Any] | None:
+    """Packet counters summed over the ports, and the time; None if the program does not answer."""
+    try:
+        with _connect(runtime_folder) as connection:
             ports = [
                 _ask(connection, f"/ethdev/stats,{p}") for p in _ask(connection, "/ethdev/list")
             ]

@@ -10,16 +10,20 @@ from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
+from pollbench.analysis.views import Row
 from pollbench.testbed import eal
-from pollbench.testbed.agent import cputime, files, telemetry
+from pollbench.testbed.agent import cputime, files, programs, telemetry
+from pollbench.testbed.duts import paced
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, DutKind, End, Link
+from pollbench.testbed.parts import Dut, DutKind, End, Link, Meter
 from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import Rig
 
 _MEMORY_MB = 1024
+_PAGE_BYTES = 4096
+_PACKED = ("--mp-alloc=anon", "--no-iova-contig")
 _START_DEADLINE_S = 15
 _START_POLL_S = 0.02
 _COUNTERS = {
@@ -38,13 +42,17 @@ class ExternalDut:
     macs: Sequence[str] = ()
     traffic_extra: Mapping[str, Any] = {}
 
-    def __init__(self, host: Host, process: Process, cpus: Sequence[int], runtime: str) -> None:
-        self._host, self.process, self.cpus, self._runtime = host, process, cpus, runtime
+    def __init__(
+        self, host: Host, process: Process, cpus: Sequence[int], pace: Meter | None
+    ) -> None:
+        self._host, self.process, self.cpus, self._pace = host, process, cpus, pace
+        # What the way it was started adds to every reading.
+        self.facts: Row = {}
         self._cpu: list[tuple[float, dict[str, float]]] = []
         self._ports: list[dict[str, Any] | None] = []
 
     def _port_counters(self) -> dict[str, Any] | None:
-        return self._host.call(telemetry.port_counters, self._runtime)
+        return self._host.call(telemetry.port_counters, self._host.scratch)
 
     def await_packets(self, deadline_s: float) -> None:
         """For a link with no generator to tell when the program has started."""
@@ -58,12 +66,16 @@ class ExternalDut:
 
     def mark(self) -> None:
         # Answering costs the program CPU time, so its counters are read outside the CPU window.
+        if self._pace:
+            self._pace.mark()
         self._ports = [self._port_counters()]
         self._cpu = [self._host.call(cputime.sample, self.process.pid)]
 
     def stop(self) -> None:
         self._cpu.append(self._host.call(cputime.sample, self.process.pid))
         self._ports.append(self._port_counters())
+        if self._pace:
+            self._pace.stop()
 
     def read(self) -> Readings:
         before, after = self._ports
@@ -72,7 +84,8 @@ class ExternalDut:
             raise self.process.failure("hung")
         (start_s, used_before_s), (end_s, used_after_s) = self._cpu
         used_s = sum(s - used_before_s.get(pid, 0) for pid, s in used_after_s.items())
-        readings = Readings()
+        readings = self._pace.read() if self._pace else Readings()
+        readings.values |= self.facts
         cores = used_s / (end_s - start_s) if used_before_s.keys() <= used_after_s.keys() else None
         readings.set("cpu_cores", cores, "one of the DUT's processes ended within the window")
         for name, column in {**_COUNTERS, "now_s": "dut_elapsed_s"}.items():
@@ -82,12 +95,26 @@ class ExternalDut:
         return readings
 
 
+def _testpmd_name(host: Host) -> str:
+    prefix = host.node.dpdk_prefix
+    return f"{prefix}/bin/dpdk-testpmd" if prefix else "dpdk-testpmd"
+
+
+def _can_pack(end: End, point: Point, mbufs: int) -> bool:
+    """Without hugepages testpmd puts one buffer on each page, and so every header in the same few
+    cache sets. Our forwarder packs them. testpmd can too, in memory that it locks and that a vhost
+    peer cannot see.
+    """
+    private = not end.hugepages and point["link"] in ("memif", "replay")
+    return private and end.host.call(programs.may_lock_memory, mbufs * _PAGE_BYTES)
+
+
 def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[str]) -> list[str]:
     queues, ring_size = point.integer("queues"), point.integer("ring_size")
     mbufs = end.held_mbufs + 8192 + 2 * ring_size * queues * end.port_count
     workers = eal_words[eal_words.index("--lcores") + 1].count(",")
     return [
-        "dpdk-testpmd",
+        _testpmd_name(end.host),
         *eal_words,
         "--",
         "--forward-mode=mac",
@@ -100,6 +127,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
         "--no-flush-rx",
         "--no-mlockall",
         "--disable-link-check",
+        *(_PACKED if _can_pack(end, point, mbufs) else ()),
     ]
 
 
@@ -117,14 +145,18 @@ def _start(
 ) -> Iterator[Dut]:
     end, cpus = link.dut, eal.dut_worker_cpus(rig.lab, point)
     eal_words = eal.arguments(end, cpus, _MEMORY_MB, telemetry=True)
+    argv = arguments(end, point, eal_words, peer_macs)
+    pace = paced.Preloaded(end.host, point) if paced.is_paced(point) else None
     command = Command(
-        [*end.launcher, *arguments(end, point, eal_words, peer_macs)],
-        eal.environment(end),
+        [*end.launcher, *argv],
+        eal.environment(end) | (pace.environment if pace else {}),
         talks=False,
         stop_signal=signal.SIGINT,
     )
     with end.host.start("DUT", command) as process:
-        dut = ExternalDut(end.host, process, sorted(set(cpus)), end.host.scratch)
+        dut = ExternalDut(end.host, process, sorted(set(cpus)), pace)
+        if point["dut"] == "testpmd" and not end.hugepages:
+            dut.facts["dut_pool_packed"] = _PACKED[0] in argv
         if link.generator is None:
             dut.await_packets(rig.deadline_s(_START_DEADLINE_S))
         yield dut
@@ -138,21 +170,23 @@ def _validate_command(_: Lab, point: Point) -> None:
         )
 
 
-def _find(rig: Rig, name: str, fix: str) -> list[str]:
+def _find(rig: Rig, point: Point, name: str, fix: str) -> list[str]:
     path = rig.dut.call(files.which, name)
     if not path:
         raise LabError(f"{rig.dut.name}: there is no program '{name}'", fix)
-    return [path]
+    return [path, *(paced.needs(rig.dut, path) if paced.is_paced(point) else ())]
 
 
 TESTPMD = DutKind(
     start=partial(_start, _testpmd),
-    needs=lambda rig, _: _find(rig, "dpdk-testpmd", "Run `pollbench provision`."),
+    needs=lambda rig, point: _find(
+        rig, point, _testpmd_name(rig.dut), "Run `pollbench provision`."
+    ),
 )
 COMMAND = DutKind(
     start=partial(_start, _command),
     validate=_validate_command,
     needs=lambda rig, point: _find(
-        rig, shlex.split(point.text("dut_command"))[0], "Give its full path on the DUT."
+        rig, point, shlex.split(point.text("dut_command"))[0], "Give its full path on the DUT."
     ),
 )

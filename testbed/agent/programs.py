@@ -1,0 +1,63 @@
+"""What the loader and the kernel will let a program do."""
+
+from __future__ import annotations
+
+import os
+import resource
+import stat
+import struct
+from pathlib import Path
+
+_PT_INTERP = 3
+_CAP_IPC_LOCK = 14
+
+
+def _is_static(path: str) -> bool:
+    """Whether it is a 64-bit ELF program that names no loader."""
+    with open(path, "rb") as file:
+        header = file.read(64)
+        if len(header) < 64 or header[:5] != b"\x7fELF\x02":
+            return False
+        order = "<" if header[5] == 1 else ">"
+        (offset,) = struct.unpack_from(order + "Q", header, 32)
+        entry_bytes, count = struct.unpack_from(order + "HH", header, 54)
+        file.seek(offset)
+        kinds = [file.read(entry_bytes)[:4] for _ in range(count)]
+    return struct.pack(order + "I", _PT_INTERP) not in kinds
+
+
+def _gains_rights(path: str) -> bool:
+    info = os.stat(path)
+    if info.st_mode & stat.S_ISUID and info.st_uid != os.getuid():
+        return True
+    if info.st_mode & stat.S_ISGID and info.st_gid != os.getgid():
+        return True
+    return os.getuid() != 0 and "security.capability" in os.listxattr(path)
+
+
+def why_no_preload(path: str) -> list[str]:
+    """The cause and the fix if the loader would ignore LD_PRELOAD without a word; else nothing."""
+    try:
+        if _is_static(path):
+            return [
+                f"{path} is statically linked, so no library can be preloaded into it",
+                "Link it with DPDK's shared libraries (pkg-config --libs libdpdk, without "
+                "--static), or build it on the pace library.",
+            ]
+        if _gains_rights(path):
+            return [
+                f"{path} gains rights as it starts, so the loader will not preload a library",
+                "Run a copy without its set-id bits and file capabilities, as a user who has "
+                "those rights.",
+            ]
+    except (OSError, ValueError):
+        # A program may be executable and yet unreadable. The library makes its own checks.
+        pass
+    return []
+
+
+def may_lock_memory(size_bytes: int) -> bool:
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    capabilities = Path("/proc/self/status").read_text().partition("CapEff:")[2].split()[0]
+    privileged = int(capabilities, 16) >> _CAP_IPC_LOCK & 1
+    return bool(privileged) or limit == resource.RLIM_INFINITY or limit >= size_bytes
