@@ -1,6 +1,6 @@
 """The EAL arguments of a DPDK program, and which CPU each of its threads gets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
@@ -14,19 +14,58 @@ def port_count(lab: Lab, point: Point) -> int:
     return len(lab.dut.ports) if point["link"] == "cable" else point.integer("directions")
 
 
-def dut_worker_cpus(lab: Lab, point: Point) -> list[int]:
-    """The CPU of each of the DUT's packet threads."""
+def dut_cores(lab: Lab, point: Point) -> tuple[int, ...]:
+    """The CPUs that the DUT may use, in order of preference."""
     cores = lab.dut.cores
-    if point["cores"] is not None:
-        if point.integer("cores") > len(cores):
-            raise InputError(
-                f"cores: {point['cores']} were asked for, and the DUT has {len(cores)}",
-                "Lower it, or give the DUT more cores in the inventory.",
-            )
-        cores = cores[: point.integer("cores")]
-    spinners = min(point.integer("queues"), len(cores))
-    threads = spinners if point["threads"] is None else point.integer("threads")
-    return [cores[thread % len(cores)] for thread in range(threads)]
+    if point["link"] == "replay" and not lab.cabled:
+        # No generator runs.
+        cores += tuple(cpu for cpu in lab.generator.cores if cpu not in cores)
+    if point["cores"] is None:
+        return cores
+    if point.integer("cores") > len(cores):
+        raise InputError(
+            f"cores: {point['cores']} were asked for, and the DUT has {len(cores)}",
+            "Lower it, or give the DUT more cores in the inventory.",
+        )
+    return cores[: point.integer("cores")]
+
+
+def _lanes_per_queue(lab: Lab, point: Point) -> int:
+    return port_count(lab, point) if point["split_ports"] else 1
+
+
+def _one_cpu_each(cpus: Sequence[int], count: int, what: str) -> Sequence[int]:
+    if count > len(cpus):
+        raise InputError(
+            f"{count} {what} need a CPU each, and the DUT has {len(cpus)}",
+            "Use fewer, give the DUT more cores, or use link=replay, which frees the generator's.",
+        )
+    return cpus[:count]
+
+
+def _beside_siblings(cores: Sequence[int], siblings: Mapping[int, int]) -> list[int]:
+    """Pairs of hyper-threads first, then the cores that have no sibling."""
+    paired: dict[int, None] = {}
+    for cpu in cores:
+        if cpu in siblings and cpu not in paired and siblings[cpu] not in paired:
+            paired |= dict.fromkeys((cpu, siblings[cpu]))
+    return [*paired, *(cpu for cpu in cores if cpu not in paired)]
+
+
+def dut_worker_cpus(lab: Lab, point: Point, siblings: Mapping[int, int] | None = None) -> list[int]:
+    """The CPU of each packet thread, in the order in which the forwarder hands them work."""
+    cores, queues = dut_cores(lab, point), point.integer("queues")
+    if point["pipeline"]:
+        cpus = _one_cpu_each(_beside_siblings(cores, siblings or {}), 2 * queues, "pipeline stages")
+    elif "/" in str(point["nf"]):
+        cpus = _one_cpu_each(cores, queues, "chains")
+    else:
+        spinners = min(queues * _lanes_per_queue(lab, point), len(cores))
+        threads = spinners if point["threads"] is None else point.integer("threads")
+        return [cores[thread % len(cores)] for thread in range(threads)]
+    # A chain or a stage keeps its threads to its own CPU.
+    threads_each = 1 if point["threads"] is None else point.integer("threads")
+    return [cpu for cpu in cpus for _ in range(threads_each)]
 
 
 def arguments(

@@ -1,27 +1,42 @@
 """Our forwarder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
+from pollbench.testbed.duts import functions
 from pollbench.testbed.duts.talking import TalkingDut, options
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, DutKind, Link
+from pollbench.testbed.parts import Dut, DutKind, End, Link
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
+from pollbench.testbed.siblings import dut_siblings
 
-# A ceiling, not a cost: without hugepages, memory is only taken as it is touched.
-_MEMORY_MB = 1024
+# Beside the pools. A ceiling, not a cost: without hugepages, memory is taken as it is touched.
+_BASE_MEMORY_MB = 512
+# Beside the rings: caches, bursts and batches.
+_SPARE_MBUFS = 8192
+# A buffer's header and headroom, and the rounding of its size.
+_MBUF_OVERHEAD_BYTES = 1400
+# Writing out a million flows takes longer than the program lives once its input closes.
+_EXPORT_DEADLINE_S = 60
 
 
 class Dataplane(TalkingDut):
+    # Whether each pipeline's two stages share a core; None without a pipeline.
+    on_siblings: bool | None = None
+
     def read(self) -> Readings:
         readings = super().read()
         # The process reads its own threads' clocks, which is exact where a look from outside
         # lags by a tick.
         readings.values["cpu_cores"] = readings.values.pop("dut_cpu_cores")
+        if self.on_siblings is not None:
+            readings.values["stages_on_siblings"] = self.on_siblings
         return readings
 
 
@@ -30,25 +45,85 @@ def _program(rig: Rig, point: Point) -> str:
 
 
 def _validate(lab: Lab, point: Point) -> None:
-    eal.dut_worker_cpus(lab, point)
+    for key in ("nf", "throttle_pps", "state_node"):
+        if (count := str(point[key]).count("/") + 1) not in (1, point["queues"]):
+            raise InputError(
+                f"{key}: {point[key]} has {count} parts, and queues is {point['queues']}",
+                "Give one part for all queues, or one for each.",
+            )
+    if "/" in str(point["finish_nf"]):
+        raise InputError("finish_nf: every second stage runs the same chain", "Leave out the /.")
+    if point["pipeline"]:
+        # Only the host can tell whether hyper-threads make up for too few cores.
+        eal.dut_cores(lab, point)
+    else:
+        eal.dut_worker_cpus(lab, point)
+    functions.validate(lab, point)
+
+
+def _siblings(rig: Rig, point: Point) -> dict[int, int]:
+    return dut_siblings(rig) if point["pipeline"] else {}
+
+
+def _needs(rig: Rig, point: Point) -> list[str]:
+    eal.dut_worker_cpus(rig.lab, point, _siblings(rig, point))
+    return [_program(rig, point)]
+
+
+def _share_cores(cpus: Sequence[int], siblings: Mapping[int, int]) -> bool:
+    stages = list(dict.fromkeys(cpus))
+    return all(siblings.get(a) == b for a, b in zip(stages[::2], stages[1::2], strict=True))
+
+
+def _mbufs_per_queue(end: End, point: Point) -> int | None:
+    """None leaves it to the program, which knows what a driver's rings hold."""
+    held = end.held_mbufs // (point.integer("queues") * end.port_count)
+    if point["mbufs"] is not None:
+        return held + point.integer("mbufs")
+    return held + _SPARE_MBUFS + int(point["pipeline_ring_size"] or 0) if held else None
+
+
+def _memory_mb(end: End, point: Point) -> int:
+    rings = (1 + end.port_count) * point.integer("ring_size")
+    most = rings + _SPARE_MBUFS + int(point["pipeline_ring_size"] or 0)
+    mbufs = (_mbufs_per_queue(end, point) or most) * point.integer("queues") * end.port_count
+    mbuf_bytes = point.integer("max_frame_bytes") + _MBUF_OVERHEAD_BYTES
+    return _BASE_MEMORY_MB + (mbufs * mbuf_bytes >> 20)
+
+
+def _port_options(end: End, point: Point, peer_macs: Sequence[str]) -> list[str]:
+    largest = point.integer("max_frame_bytes")
+    values = {
+        "queues": point["queues"],
+        "ring-size": point["ring_size"],
+        "peer-mac": ",".join(peer_macs),
+        "mbufs": _mbufs_per_queue(end, point),
+        "max-frame-bytes": largest if largest > STANDARD_FRAME_BYTES else None,
+    }
+    return [f"--{name}={value}" for name, value in values.items() if value]
 
 
 @contextmanager
 def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iterator[Dut]:
-    end, cpus = link.dut, eal.dut_worker_cpus(rig.lab, point)
+    end, siblings = link.dut, _siblings(rig, point)
+    cpus = eal.dut_worker_cpus(rig.lab, point, siblings)
     argv = [
         *end.launcher,
         _program(rig, point),
-        *eal.arguments(end, cpus, _MEMORY_MB),
+        *eal.arguments(end, cpus, _memory_mb(end, point)),
+        *functions.eal_arguments(rig.lab, point),
         "--",
-        f"--queues={point['queues']}",
-        f"--ring-size={point['ring_size']}",
-        *([f"--peer-mac={','.join(peer_macs)}"] if peer_macs else []),
-        *([f"--mbufs={end.held_mbufs + 8192}"] if end.held_mbufs else []),
+        *_port_options(end, point, peer_macs),
         *options(end.host, point, "pace", "dataplane"),
+        *functions.options(rig.lab, point),
     ]
     with end.host.start("DUT", Command(argv, eal.environment(end))) as process:
-        yield Dataplane(rig, process, sorted(set(cpus)), {})
+        dut = Dataplane(rig, process, sorted(set(cpus)), {})
+        if point["pipeline"]:
+            dut.on_siblings = _share_cores(cpus, siblings)
+        yield dut
+        if point["monitor_export"] and process.wait(0) is None:
+            process.request("stop", rig.deadline_s(_EXPORT_DEADLINE_S))
 
 
-KIND = DutKind(start=_start, validate=_validate, needs=lambda rig, point: [_program(rig, point)])
+KIND = DutKind(start=_start, validate=_validate, needs=_needs, keys=functions.traffic_keys)

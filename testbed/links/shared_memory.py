@@ -29,6 +29,11 @@ def _validate(lab: Lab, point: Point) -> None:
     require_one_machine(lab, point)
     if point.integer("ring_size").bit_count() != 1:
         raise InputError(f"ring_size: {point['ring_size']} is not a power of two", "Try 4096.")
+    if point.integer("queues") > 1:
+        raise InputError(
+            f"queues: link={point['link']} has no RSS, so the generator feeds only one",
+            "Use link=replay with rate=max, or a cabled lab.",
+        )
 
 
 def _memif(socket: str, port: int, point: Point) -> tuple[str, str]:
@@ -38,10 +43,9 @@ def _memif(socket: str, port: int, point: Point) -> tuple[str, str]:
 
 
 def _vhost(socket: str, port: int, point: Point) -> tuple[str, str]:
-    queues = f"queues={point['queues']}"
     return (
-        f"net_virtio_user{port},path={socket},{queues},queue_size={point['ring_size']}",
-        f"net_vhost{port},iface={socket},{queues}",
+        f"net_virtio_user{port},path={socket},queue_size={point['ring_size']}",
+        f"net_vhost{port},iface={socket}",
     )
 
 

@@ -49,6 +49,7 @@ static int add_second_stage(struct lane *lane, const struct settings *settings,
         .burst = finish,
         .context = chain,
         .tx_queue = lane->receive.tx_queue,
+        .one_egress = lane->receive.one_egress,
     };
     return 0;
 }
@@ -77,6 +78,7 @@ static int set_up(struct lane *lane, const struct lane_place *place,
         .burst = process,
         .context = lane,
         .tx_queue = place->first_port * settings->queue_count + place->queue,
+        .one_egress = settings->port_count == 1,
     };
     if (queue->throttle_pps != 0)
         lane->throttle.ns_per_packet = (double)PB_NS_PER_S / (double)queue->throttle_pps;
