@@ -15,8 +15,8 @@ METRONOME = "--policy=metronome --vacation-ns=1000"
         (1, 3, METRONOME),
         (2, 5, f"{METRONOME} --mempool=stack --tx-batch=48"),
         (3, 2, "--policy=busy --tx-batch=adaptive"),
-        (2, 4, "--pipeline=1 --finish-nf=l2 --pipeline-ring-size=32768 --mempool=stack"),
-        (1, 4, f"--pipeline=1 --finish-nf=l2 --pipeline-ring-size=32768 {METRONOME}"),
+        (2, 4, "--pipeline=1 --finish-nf=crc --pipeline-ring-size=32768 --mempool=stack"),
+        (1, 4, f"--pipeline=1 --finish-nf=crc --pipeline-ring-size=32768 {METRONOME}"),
     ],
 )
 def test_threads_never_duplicate_reorder_or_lose_a_queues_packets(
