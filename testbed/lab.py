@@ -49,6 +49,8 @@ class Node:
     moongen: str | None = None
     # A folder with PARSEC's ferret beside its input: ferret, corel/ and queries/.
     ferret: str | None = None
+    # The PCI address of a crypto card.
+    crypto_device: str | None = None
     bmc: Bmc = Bmc()
     connect: Callable[[], Transport] = field(default=LocalTransport, repr=False, compare=False)
 

@@ -8,6 +8,7 @@ from ansible.module_utils.pollbench_nic import (
     NET,
     PCI,
     Port,
+    check_crypto_device,
     check_usable,
     ip_json,
     vital_interfaces,
@@ -116,6 +117,10 @@ def apply(task: Task) -> None:
     for port in ports:
         check_usable(port, vital)
     to_bind = [p for p in ports if task.params["driver"] == VFIO and p.driver not in BIFURCATED]
+    for device in map(Port, task.params["crypto_devices"]):
+        check_crypto_device(device)
+        ports.append(device)
+        to_bind.append(device)
     task.result["lacks_iommu"] = any(not (p.folder / "iommu_group").exists() for p in to_bind)
     if task.params["state"] == "present":
         for port in ports:
@@ -127,6 +132,7 @@ if __name__ == "__main__":
         {
             "state": {"choices": ["valid", "present", "absent"], "required": True},
             "ports": {"type": "list", "elements": "str", "default": []},
+            "crypto_devices": {"type": "list", "elements": "str", "default": []},
             "machine_ports": {"type": "list", "elements": "str", "default": []},
             "driver": {"choices": [VFIO, "kernel"], "default": VFIO},
             "ssh_connection": {"default": ""},

@@ -124,7 +124,7 @@ def format_cpus(cpus: Iterable[int]) -> str:
 @contextmanager
 def _one_at_a_time() -> Iterator[None]:
     """A machine that is both DUT and generator gets each task twice at once."""
-    descriptor = os.open("/proc/sys", os.O_RDONLY)  # there for every user, and never on NFS
+    descriptor = os.open("/run", os.O_RDONLY)  # there for every user, and never on NFS
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

@@ -12,6 +12,8 @@ PCI = Path("/sys/bus/pci")
 NET = Path("/sys/class/net")
 # DPDK drives these through their kernel driver.
 BIFURCATED = ("mlx4_core", "mlx5_core", "mana")
+# Co-processors (QuickAssist), encryption controllers, processing accelerators.
+CRYPTO_CLASSES = ("0x0b40", "0x10", "0x12")
 
 
 class Port:
@@ -83,6 +85,15 @@ def vital_interfaces(task: Task, ssh_connection: str) -> dict[str, str]:
         for name in names
         for lower in _with_lower_layers(name)
     }
+
+
+def check_crypto_device(device: Port) -> None:
+    """A slip in the address must not take a disk controller from the kernel."""
+    if not read(device.folder / "class").startswith(CRYPTO_CLASSES):
+        raise Refusal(
+            f"pollbench_crypto_device: {device.address} is not a crypto card of this host. "
+            "`dpdk-devbind.py --status-dev crypto` lists them."
+        )
 
 
 def check_usable(port: Port, vital: dict[str, str]) -> None:

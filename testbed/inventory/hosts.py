@@ -136,6 +136,7 @@ def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> Host
         pktgen=_tool(variables, settings, "pktgen", folder),
         moongen=_tool(variables, settings, "moongen", folder),
         ferret=f"~/{TOOLS_FOLDER}/ferret" if _tool(variables, settings, "parsec", folder) else None,
+        crypto_device=settings.get("crypto_device"),
         bmc=_bmc(variables, settings),
         connect=partial(over_ssh, target) if target else LocalTransport,
     )

@@ -39,6 +39,13 @@ def _kernel_modules(value: Any) -> list[str]:
     return list(map(_one_of(*KERNEL_MODULES), host_values.words(value)))
 
 
+def _one_address(value: Any) -> str:
+    addresses = host_values.pci_addresses(value)
+    if len(addresses) != 1:
+        raise ValueError("this must be one PCI address")
+    return addresses[0]
+
+
 def _bits_per_second(value: Any) -> float:
     text = str(value).strip()
     # 10G and 10GbE are how ports are spoken of.
@@ -52,6 +59,7 @@ def _bits_per_second(value: Any) -> float:
 READERS: dict[str, Callable[[Any], Any]] = {
     "ports": host_values.pci_addresses,
     "cores": host_values.cpu_list,
+    "crypto_device": _one_address,
     "line_rate": _bits_per_second,
     "generator": _text,
     "emulated": _flag,

@@ -3,6 +3,7 @@
   pollbench_ports:
     state: valid
     ports: "{{ survey_ports }}"
+    crypto_devices: "{{ pollbench_crypto_device | pci_addresses('pollbench_crypto_device') }}"
     driver: "{{ pollbench_driver }}"
     ssh_connection: "{{ pollbench_host.ssh_connection }}"
   register: boot_ports

@@ -3,6 +3,7 @@
   pollbench_ports:
     state: "{{ pollbench_state }}"
     ports: "{{ survey_ports }}"
+    crypto_devices: "{{ pollbench_crypto_device | pci_addresses('pollbench_crypto_device') }}"
     machine_ports: "{{ survey_machine_ports }}"
     driver: "{{ pollbench_driver }}"
     ssh_connection: "{{ pollbench_host.ssh_connection }}"

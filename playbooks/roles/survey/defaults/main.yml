@@ -3,6 +3,8 @@
 
 # PCI addresses of the test ports. Without any, the host's hardware settings are left alone.
 pollbench_ports: []
+# PCI address of a crypto card, which is bound to vfio-pci too.
+pollbench_crypto_device: ""
 # The CPUs for packet threads, as 2-5,8 or a list.
 pollbench_cores: []
 # vfio-pci, or kernel for a host whose ports are driven through the kernel.
