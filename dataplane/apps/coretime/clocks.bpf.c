@@ -1,14 +1,32 @@
-/* Runs a clock on each CPU while it has a task, an interrupt handler or a softirq to run. */
+/* Runs a clock on each CPU during the DUT's tasks, kernel threads, handlers and softirqs. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
 #include "apps/coretime/clocks.h"
 
-/* libbpf finds the field's real offset in the running kernel. */
+#define PF_KTHREAD 0x00200000
+
+/* Only the fields in use: libbpf finds their real offsets in the running kernel. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+    unsigned inum;
+};
+struct uts_namespace {
+    struct ns_common ns;
+};
+struct nsproxy {
+    struct uts_namespace *uts_ns;
+};
 struct task_struct {
     int pid;
-} __attribute__((preserve_access_index));
+    unsigned flags;
+    struct nsproxy *nsproxy;
+};
+#pragma clang attribute pop
+
+/* Set before loading, as the whole of .rodata. */
+const volatile __u32 dut_namespace;
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -38,10 +56,8 @@ static __always_inline int interrupted(int entering, int is_softirq)
         return 0;
     if (is_softirq)
         set_running(&core->softirq, entering);
-    if ((__u32)bpf_get_current_pid_tgid() == 0) {
-        core->idle_nesting += entering ? 1 : -1;
-        set_running(&core->busy, core->idle_nesting > 0);
-    }
+    core->depth += entering ? 1 : -1;
+    set_running(&core->busy, core->depth > 0);
     return 0;
 }
 
@@ -51,8 +67,10 @@ SEC("tp_btf/sched_switch") int on_switch(const __u64 *arguments)
     const struct task_struct *next = (const struct task_struct *)arguments[2];
     struct core_clocks *core = this_core();
     if (core) {
-        core->idle_nesting = 0;
-        set_running(&core->busy, next->pid != 0);
+        int is_kernel = (next->flags & PF_KTHREAD) != 0;
+        core->depth =
+            next->pid != 0 && (is_kernel || next->nsproxy->uts_ns->ns.inum == dut_namespace);
+        set_running(&core->busy, core->depth > 0);
     }
     return 0;
 }

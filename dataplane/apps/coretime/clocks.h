@@ -9,8 +9,8 @@
 struct core_clocks {
     __s64 busy;
     __s64 softirq;
-    /* Interrupt handlers and softirqs in progress on top of the idle task. */
-    __s64 idle_nesting;
+    /* Reasons for `busy` to run: a task that counts, and each handler or softirq on top of it. */
+    __s64 depth;
 };
 
 #endif

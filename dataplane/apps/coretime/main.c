@@ -1,7 +1,10 @@
-/* Measures how long whole CPUs are busy, which is the only fair account of work in the kernel.
+/* Measures what a DUT costs on each CPU, with the work that the kernel does for it.
  *
  * A process's clock misses kernel threads, and softirqs that interrupt an idle CPU. /proc/stat
  * samples the latter at the tick, which an idle CPU stops, and recent kernels count them as idle.
+ *
+ * The DUT's tasks are those in this program's UTS namespace: a mark that children inherit, that
+ * means the same inside a container, and that changes nothing else about them.
  */
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -9,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "apps/coretime/clocks.h"
@@ -19,8 +23,9 @@
 
 static const char HELP[] =
     "Usage: pollbench-coretime\n"
-    "Reports the share of time that each CPU it may run on is busy, and is in softirqs. Requests\n"
-    "and replies are JSON lines on standard input and output. It needs root.\n";
+    "For each CPU that it may run on, reports the share of time spent in interrupt handlers,\n"
+    "softirqs, kernel threads and the tasks of its own UTS namespace. Requests and replies are\n"
+    "JSON lines on standard input and output. It needs root.\n";
 
 static const unsigned char PROGRAM[] = {
 #include "clocks.bpf.h"
@@ -103,11 +108,21 @@ static int visit_cpus(const struct meter *meter)
     return sched_setaffinity(0, sizeof(meter->cpus), &meter->cpus);
 }
 
+static int name_own_namespace(struct bpf_object *object)
+{
+    struct stat file;
+    if (stat("/proc/self/ns/uts", &file) < 0)
+        return -1;
+    uint32_t number = (uint32_t)file.st_ino;
+    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    return bpf_map__set_initial_value(constants, &number, sizeof(number));
+}
+
 /* The programs stay attached until this process ends, however it ends. */
 static int start(struct meter *meter, struct pb_error *error)
 {
     struct bpf_object *object = bpf_object__open_mem(PROGRAM, sizeof(PROGRAM), NULL);
-    if (object == NULL || bpf_object__load(object) < 0)
+    if (object == NULL || name_own_namespace(object) < 0 || bpf_object__load(object) < 0)
         return fail(error, "load the BPF program that times the CPUs");
     struct bpf_program *program = NULL;
     while ((program = bpf_object__next_program(object, program)) != NULL)

@@ -1,0 +1,119 @@
+"""A UDP echo program on plain sockets, behind one of the kernel's receive paths."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from pollbench.analysis.errors import InputError
+from pollbench.testbed.kernel import dut as kernel_dut
+from pollbench.testbed.kernel import receive_paths
+from pollbench.testbed.kernel.layout import Layout, layout_of
+from pollbench.testbed.kernel.network import require_programs
+from pollbench.testbed.kernel.places import PLACES, Place
+from pollbench.testbed.kernel.ports import Port, kernel_ports
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Dut, DutKind, Link
+from pollbench.testbed.process import Command
+from pollbench.testbed.rig import Rig, program
+
+# Per IP version: the DUT's address, the test traffic's destinations, the generator's address and
+# the traffic's sources.
+_ADDRESSES = {
+    4: ("198.19.0.1/32", "198.19.0.0/16", "198.18.0.1", "198.18.0.0/16"),
+    6: ("2001:2:0:8000::1/128", "2001:2:0:8000::/49", "2001:2::1", "2001:2::/49"),
+}
+_REQUIRED = {"protocol": "udp", "directions": 1, "ports": 1}
+
+
+def _validate(lab: Lab, point: Point) -> None:
+    kernel_dut.validate(lab, point)
+    for key, value in _REQUIRED.items():
+        if point[key] not in (value, None):
+            raise InputError(f"dut=socket cannot take {key}={point[key]}", f"Give {key}={value}.")
+    if point["destinations"] == "random" or point["pattern"] == "pcap":
+        raise InputError(
+            "dut=socket answers only on its own addresses and port",
+            "Use neither destinations=random nor pattern=pcap.",
+        )
+    if point["frequency_control"] and (point["governor"] or point["frequency"]):
+        raise InputError(
+            "frequency_control takes over the governor", "Leave governor and frequency unset."
+        )
+    if point["place"] == "guest" and lab.emulated:
+        raise InputError("place=guest cannot run on a lab of guests", "Use place=host there.")
+
+
+def _needs(rig: Rig, point: Point) -> list[str]:
+    programs = [*kernel_dut.needs(rig, "dut=socket"), program(rig.dut, "echo")]
+    receive_paths.require(rig.dut, rig.facts[rig.dut.name]["kernel"], point)
+    if point["place"] == "guest":
+        require_programs(rig.dut, **{"qemu-system-x86_64": "qemu-system-x86"}, ssh="openssh-client")
+    return programs
+
+
+def _address(port: Port, generator_mac: str | None) -> None:
+    """Take every destination of the test traffic as local, and reply by way of the generator."""
+    network = port.network
+    for version, (own, destinations, generator, sources) in _ADDRESSES.items():
+        if version == 6 and not network.enable_ipv6(port.name):
+            continue
+        network.ip_add("address", f"{own} dev {port.name}" + (" nodad" if version == 6 else ""))
+        network.ip_add("route", f"local {destinations} dev {port.name}")
+        network.ip_add("route", f"{sources} via {generator} dev {port.name} onlink")
+        if generator_mac:
+            network.ip_add("neighbour", f"{generator} lladdr {generator_mac} dev {port.name}")
+
+
+def _shares_with_a_spinner(layout: Layout, point: Point) -> bool:
+    spins = receive_paths.PATHS[point.text("receive_path")].spins
+    return spins and layout.application == layout.receive
+
+
+def _caveats(rig: Rig, point: Point) -> list[str]:
+    if not _shares_with_a_spinner(layout_of(rig.lab, point), point):
+        return []
+    return [
+        "The DUT has no CPU to spare, so the echo program shares one with the spinning kernel "
+        "thread, and preempts it at real-time priority."
+    ]
+
+
+def _echo_command(place: Place, point: Point) -> Command:
+    network, layout = place.port.network, place.layout
+    # An ordinary task would wait out the spinner's time slices.
+    priority = ("chrt", "--fifo", "1") if _shares_with_a_spinner(layout, point) else ()
+    argv = [
+        *place.launcher,
+        *network.launcher,
+        *priority,
+        program(network.host, "echo"),
+        f"--threads={len(layout.application)}",
+    ]
+    if point["busy_poll"]:
+        argv.append(point.params["busy_poll"].kind.option("busy-poll", point["busy_poll"]))
+    return Command(argv, cpus=layout.application)
+
+
+@contextmanager
+def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iterator[Dut]:
+    layout = layout_of(rig.lab, point)
+    with link.dut.host.changes(), ExitStack() as stack:
+        meter = kernel_dut.metered(stack, rig, link, point)
+        port = kernel_ports(link.dut, point)[0]
+        host = Place(port, layout, meter.launcher)
+        place = stack.enter_context(PLACES[point.text("place")](rig, host, point))
+        meters = [*place.meters, *receive_paths.set_path(port, layout.receive, point), meter]
+        # Only our own generator answers ARP and neighbour discovery.
+        answers = point["generator"] == "pollbench"
+        _address(place.port, None if answers or not peer_macs else peer_macs[0])
+        command = _echo_command(place, point)
+        process = stack.enter_context(place.port.network.host.start("DUT", command))
+        dut = kernel_dut.KernelDut(rig, process, layout.cpus, meters)
+        dut.macs = [place.port.network.read(place.port.name, "address")]
+        dut.emulated = place.emulated
+        yield dut
+
+
+KIND = DutKind(
+    start=_start, validate=_validate, needs=_needs, caveats=_caveats, links=kernel_dut.LINKS
+)

@@ -1,0 +1,1 @@
+"""Puts the Linux network stack under test: its namespaces, ports and receive paths."""

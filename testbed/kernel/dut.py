@@ -1,0 +1,72 @@
+"""What the DUTs that work in the kernel have in common."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from pollbench.analysis import units
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.records import Readings
+from pollbench.testbed.duts.talking import TalkingDut
+from pollbench.testbed.kernel.core_time import CoreTime, core_time
+from pollbench.testbed.kernel.layout import layout_of
+from pollbench.testbed.kernel.network import as_root, require_programs
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Link, Meter
+from pollbench.testbed.process import Process
+from pollbench.testbed.rig import Rig, program
+
+LINKS = ("cable", "veth")
+_MAX_FRAME_BYTES = 1518
+
+
+class KernelDut(TalkingDut):
+    """Its program's readings, with those of the meters that watch the kernel for it."""
+
+    def __init__(
+        self, rig: Rig, process: Process, cpus: Sequence[int], meters: Sequence[Meter]
+    ) -> None:
+        super().__init__(rig, process, cpus, {})
+        self._meters = meters
+        self.emulated = False
+
+    def mark(self) -> None:
+        super().mark()
+        for meter in self._meters:
+            meter.mark()
+
+    def stop(self) -> None:
+        for meter in reversed(self._meters):
+            meter.stop()
+        super().stop()
+
+    def read(self) -> Readings:
+        readings = super().read()
+        for meter in self._meters:
+            readings.update(meter.read())
+        if self.emulated:
+            readings.values["emulated"] = True
+        return readings
+
+
+def metered(stack: ExitStack, rig: Rig, link: Link, point: Point) -> CoreTime:
+    if isinstance(link.meter, CoreTime):
+        return link.meter
+    return stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
+
+
+def validate(lab: Lab, point: Point) -> None:
+    layout_of(lab, point)
+    if max(units.frame_sizes(point.text("size"))) > _MAX_FRAME_BYTES:
+        raise InputError(
+            f"size: dut={point['dut']} on link={point['link']} takes no jumbo frames",
+            f"Give at most {_MAX_FRAME_BYTES}.",
+        )
+
+
+def needs(rig: Rig, purpose: str) -> list[str]:
+    as_root(rig.dut, purpose)
+    require_programs(
+        rig.dut, ip="iproute2", ethtool="ethtool", nsenter="util-linux", sysctl="procps"
+    )
+    return [program(rig.dut, "coretime")]

@@ -1,0 +1,88 @@
+"""veth pairs between two namespaces of the run's own. DPDK programs reach them through AF_XDP."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from pollbench.analysis.errors import InputError
+from pollbench.testbed import eal
+from pollbench.testbed.kernel import dut as kernel_dut
+from pollbench.testbed.kernel.core_time import core_time
+from pollbench.testbed.kernel.layout import layout_of
+from pollbench.testbed.kernel.network import Network, own_network
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.links.shared_memory import require_one_machine
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import End, Link, LinkKind
+from pollbench.testbed.rig import Rig
+
+# What DPDK's AF_XDP driver keeps in a port's fill and completion rings.
+_HELD_MBUFS_PER_PORT = 8192
+
+
+def _validate(lab: Lab, point: Point) -> None:
+    require_one_machine(lab, point)
+    kernel_dut.validate(lab, point)
+    if point.integer("queues") > 1:
+        raise InputError("link=veth has one queue per port", "Set queues=1.")
+    if point.integer("ring_size").bit_count() != 1:
+        raise InputError(f"ring_size: {point['ring_size']} is not a power of two", "Try 2048.")
+
+
+def _caveats(_: Rig, point: Point) -> list[str]:
+    caveats = [
+        "On veth, every DUT's cpu_cores takes in the softirqs and kernel threads on its CPUs, and "
+        "so the work of handing frames back to the generator."
+    ]
+    if point["dut"] == "xdp":
+        caveats.append(
+            "On veth, XDP runs in a NAPI thread on the DUT's CPU, and pays to convert each frame "
+            "from a socket buffer, which it does not on a NIC."
+        )
+    elif point["dut"] != "socket":
+        caveats.append(
+            "On veth, the generator's CPU copies frames into a DPDK DUT's AF_XDP ring, as a NIC's "
+            "DMA would. gen_softirq_cores shows that work."
+        )
+    return caveats
+
+
+def _end(network: Network, interfaces: list[str], launcher: tuple[str, ...] = ()) -> End:
+    # With a busy budget, the driver would make a system call at each empty poll.
+    devices = (
+        f"--vdev=net_af_xdp{n},iface={name},busy_budget=0" for n, name in enumerate(interfaces)
+    )
+    return End(
+        network.host,
+        ("--no-pci", *devices),
+        len(interfaces),
+        interfaces=tuple(interfaces),
+        # libxdp's dispatcher is pinned in /sys/fs/bpf, where it would outlive a killed program.
+        launcher=("env", "LIBXDP_SKIP_DISPATCHER=1", *launcher, *network.launcher),
+        held_mbufs=_HELD_MBUFS_PER_PORT * len(interfaces),
+        namespace_pid=network.pid,
+    )
+
+
+@contextmanager
+def _open(rig: Rig, point: Point) -> Iterator[Link]:
+    with ExitStack() as stack:
+        near, far = (stack.enter_context(own_network(host.root)) for host in rig.hosts)
+        # NAPI threads are found by their interface's name, which all namespaces may share.
+        names = [f"pb{near.pid}p{port}" for port in range(eal.port_count(rig.lab, point))]
+        peers = [f"gen{port}" for port in range(len(names))]
+        for name, peer in zip(names, peers, strict=True):
+            near.run(f"ip link add {name} up type veth peer name {peer} netns {far.pid}")
+            # veth passes frames through the receiver's NAPI only if the sender has no TSO.
+            far.run(f"ethtool -K {peer} tso off")
+            far.set_up(peer)
+        meter = stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
+        yield Link(_end(near, names, meter.launcher), _end(far, peers), meter=meter)
+
+
+KIND = LinkKind(
+    open=_open,
+    validate=_validate,
+    needs=lambda rig, _: kernel_dut.needs(rig, "link=veth"),
+    caveats=_caveats,
+    keys=("directions",),
+)
