@@ -1,0 +1,115 @@
+"""The findings of the scenario `tx-batching`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pollbench.analysis.columns import digits
+from pollbench.analysis.contrast import Contrast, contrasts, surest_cut
+from pollbench.analysis.points import Point, distinguishing, order, select, trial_points
+from pollbench.analysis.records import Findings
+from pollbench.analysis.result import Result
+from pollbench.analysis.summary import headline_table, sweep_findings
+from pollbench.analysis.views import Plot, Row, SeriesPlot, Value, View
+
+_SCHEME_KEYS = ("tx_batch", "rx_burst")
+_LATENCY = "latency_mean_us"
+
+
+def _baselines(points: Sequence[Point]) -> list[Point]:
+    """Those with a fixed Rx burst and the largest fixed Tx batch."""
+    fixed = [p for p in points if all(isinstance(p.parameters[key], int) for key in _SCHEME_KEYS)]
+    largest = max((point.parameters["tx_batch"] for point in fixed), key=order, default=None)
+    return select(fixed, tx_batch=largest)
+
+
+def _paced(points: Sequence[Point]) -> list[Point]:
+    return [point for point in points if point.parameters["rate"] != "max"]
+
+
+def latency_contrasts(points: Sequence[Point], **scheme: Value) -> list[Contrast]:
+    """Mean latency under a scheme, such as tx_batch="adaptive", over that of the fixed batch."""
+    return contrasts(select(_paced(points), **scheme), _baselines(points), list(scheme), _LATENCY)
+
+
+def throughput_contrasts(points: Sequence[Point]) -> list[Contrast]:
+    adaptive = select(points, tx_batch="adaptive", rate="max")
+    return contrasts(adaptive, _baselines(points), ["tx_batch"], "rx_pps")
+
+
+def describe_baseline(base: Point) -> str:
+    interval = base.estimate("flush_interval_us")
+    lasting = f", {digits(interval.mean)} µs" if interval else ""
+    batch, polls = base.parameters["tx_batch"], base.parameters["tx_flush_polls"]
+    return f"a fixed batch of {batch} (flushed every {polls} polls{lasting})"
+
+
+def _sentences(points: Sequence[Point], case: str) -> Iterator[str]:
+    schemes = {"adaptive batching": "tx_batch", "adapting only the Rx burst": "rx_burst"}
+    for name, key in schemes.items():
+        if best := surest_cut(latency_contrasts(points, **{key: "adaptive"})):
+            yield (
+                f"{case}, {name} does best at {best.point.parameters['rate']}: its mean latency is "
+                f"{best.percent()} of that of {describe_baseline(best.base)}, {best.amounts()}."
+            )
+    for top in throughput_contrasts(points):
+        doubt = "; the generator was the limit, so the DUT's own may differ" if top.limited else ""
+        yield (
+            f"{case}, adaptive batching keeps {top.percent()} of the fixed batch's top "
+            f"throughput, {top.amounts()}{doubt}."
+        )
+
+
+def _views(points: Sequence[Point], ports: Value, case: str) -> Iterator[View]:
+    where: Row = {"ports": ports}
+    by = distinguishing(points, given=["rate"])
+    for name, title, columns in (
+        ("latency", "latency", [_LATENCY, "latency_p50_us", "latency_p99_us"]),
+        (
+            "utilisation",
+            "utilisation and batch",
+            ["dut_useful_cycle_share", "packets_per_tx_burst"],
+        ),
+    ):
+        if y := [column for column in columns if any(p.samples(column) for p in _paced(points))]:
+            yield Plot(
+                name=f"{name}-ports{ports}",
+                title=f"{case}: {title} against offered rate",
+                x="rate_pps",
+                y=y,
+                y_log=name == "latency",
+                where=where,
+                by=by,
+            )
+    if any(point.rows for point in select(points, rate="max")):
+        yield Plot(
+            name=f"throughput-ports{ports}",
+            title=f"{case}: top throughput",
+            x="tx_batch",
+            y=["rx_pps"],
+            style="bars",
+            where=where | {"rate": "max"},
+        )
+    if any(point.rows for point in select(points, tx_batch="adaptive")):
+        yield SeriesPlot(
+            name=f"batcher-ports{ports}",
+            title=f"{case}: the adaptive batcher over time",
+            note="Batched is 1 in the state that waits for the threshold, and 0 in the direct one.",
+            panels=[("batcher_q0", column) for column in ("utilisation", "batched", "threshold")],
+            where=where | {"tx_batch": "adaptive"},
+        )
+
+
+def batching_findings(result: Result) -> Findings:
+    findings, points = sweep_findings(result), trial_points(result)
+    if not any(point.rows for point in points):
+        return findings
+    sentences: list[str] = []
+    columns = [
+        c for c in ("rx_pps", _LATENCY, "latency_p50_us") if any(p.samples(c) for p in points)
+    ]
+    views: list[View] = [headline_table(points, columns)]
+    for ports in dict.fromkeys(point.parameters["ports"] for point in points):
+        case = "On one port" if ports == 1 else f"On {ports} ports"
+        sentences += _sentences(select(points, ports=ports), case)
+        views += _views(select(points, ports=ports), ports, case)
+    return replace(findings, summary=sentences or findings.summary, views=views)
