@@ -29,7 +29,7 @@ class TxBatching(Scenario):
         "ip": 6,
         "protocol": "tcp",
         "size": 512,
-        "rate": ["5%", "20%", "50%", "80%", "max"],
+        "rate": ["5%", "20%", "40%", "60%", "max"],
         "duration": "500ms",
         # Three of the adaptive batcher's windows, for it to settle.
         "warmup": "300ms",
