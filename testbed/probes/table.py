@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from pollbench.testbed.parts import Probe
+from pollbench.testbed.probes.instruments import Instruments
 from pollbench.testbed.probes.tuning import Tuning
 from pollbench.testbed.rig import Rig
 
-PROBES: tuple[Callable[[Rig], Probe], ...] = (Tuning,)
+PROBES: tuple[Callable[[Rig], Probe], ...] = (Tuning, Instruments)

@@ -1,0 +1,1 @@
+"""The instruments that read a host during a traffic window."""

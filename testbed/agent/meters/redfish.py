@@ -1,0 +1,150 @@
+"""Watts from a Redfish service, over one connection that is kept open.
+
+It follows no redirect and uses no proxy, so the password goes to the named BMC alone.
+"""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import json
+import re
+import ssl
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from pollbench.testbed.agent.meters.base import Absent
+
+DEADLINE_S = 8.0
+_CHASSIS = "/redfish/v1/Chassis"
+_MAX_REPLY_BYTES = 1 << 20
+_MAX_CHASSIS = 32
+# A chassis's resource, and the way to its watts: the older form, then its successor.
+_PLACES: dict[str, tuple[str | int, ...]] = {
+    "Power": ("PowerControl", 0, "PowerConsumedWatts"),
+    "EnvironmentMetrics": ("PowerWatts", "Reading"),
+}
+# OpenSSL's X509_V_FLAG_PARTIAL_CHAIN, which Python 3.9 has no name for.
+_TRUST_ANY_GIVEN_CERTIFICATE = 0x80000
+
+
+def _dig(document: Any, keys: tuple[str | int, ...]) -> Any:
+    with suppress(LookupError, TypeError):
+        for key in keys:
+            document = document[key]
+        return document
+    return None
+
+
+class Redfish:
+    def __init__(self, bmc: dict[str, Any]) -> None:
+        address = bmc["address"]
+        self._url = urlsplit(address if "://" in address else f"https://{address}")
+        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+            raise Absent("pollbench_bmc_address is neither a host nor an HTTP(S) URL")
+        self._certificate: str | None = bmc.get("certificate")
+        self._chassis: str | None = bmc.get("chassis")
+        self._headers = {"Accept": "application/json"}
+        if bmc.get("user"):
+            login = f"{bmc['user']}:{bmc.get('password') or ''}".encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        self._connection: http.client.HTTPConnection | None = None
+        self._place: tuple[str, tuple[str | int, ...]] | None = None
+
+    def _connect_securely(self, host: str, *, check_name: bool) -> http.client.HTTPSConnection:
+        context = ssl.create_default_context(cadata=self._certificate)
+        context.check_hostname = check_name
+        if self._certificate:
+            context.verify_flags = ssl.VerifyFlags(_TRUST_ANY_GIVEN_CERTIFICATE)
+        connection = http.client.HTTPSConnection(
+            host, self._url.port or 443, timeout=DEADLINE_S, context=context
+        )
+        connection.connect()
+        return connection
+
+    def _connect(self) -> http.client.HTTPConnection:
+        host = str(self._url.hostname)
+        if self._url.scheme == "http":
+            return http.client.HTTPConnection(host, self._url.port or 80, timeout=DEADLINE_S)
+        if self._certificate:
+            # A BMC's own certificate rarely bears its address, and identifies it all the same.
+            connection = self._connect_securely(host, check_name=False)
+            blocks = re.findall(r"-----BEGIN CERT.*?END CERTIFICATE-----", self._certificate, re.S)
+            if connection.sock.getpeercert(True) in map(ssl.PEM_cert_to_DER_cert, blocks):
+                # Reconnecting by itself, it would skip that comparison.
+                connection.auto_open = 0
+                return connection
+            connection.close()
+        return self._connect_securely(host, check_name=True)
+
+    def _exchange(self, path: str) -> tuple[int, bytes]:
+        connection = self._connection = self._connection or self._connect()
+        try:
+            connection.request("GET", path, headers=self._headers)
+            with connection.getresponse() as response:
+                return response.status, response.read(_MAX_REPLY_BYTES)
+        except BaseException:
+            self._connection = None
+            connection.close()
+            raise
+
+    def _get(self, path: str) -> Any:
+        """None if there is no such resource."""
+        try:
+            status, body = self._exchange_afresh_if_closed(path)
+        except ssl.SSLCertVerificationError as error:
+            raise Absent(
+                f"the BMC's certificate is not trusted ({error.verify_message}): save it as a PEM "
+                "file, and name that in pollbench_bmc_certificate"
+            ) from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise Absent(f"Redfish at {self._url.hostname} did not answer: {error}") from None
+        if status in (401, 403):
+            raise Absent(f"Redfish refused the user or password (HTTP {status})")
+        if status not in (200, 404):
+            raise Absent(f"Redfish answered {path} with HTTP {status}")
+        try:
+            return json.loads(body) if status == 200 else None
+        except ValueError:
+            raise Absent(f"Redfish answered {path} with something other than JSON") from None
+
+    def _exchange_afresh_if_closed(self, path: str) -> tuple[int, bytes]:
+        if self._connection:
+            with suppress(ConnectionError, ssl.SSLError, http.client.HTTPException):
+                return self._exchange(path)
+        return self._exchange(path)
+
+    def _watts_at(self, path: str, keys: tuple[str | int, ...]) -> float | None:
+        watts = _dig(self._get(path), keys)
+        return float(watts) if type(watts) in (int, float) else None
+
+    def _chassis_paths(self) -> list[str]:
+        if self._chassis:
+            return [f"{_CHASSIS}/{quote(self._chassis, safe='')}"]
+        members = _dig(self._get(_CHASSIS), ("Members",))
+        links = [_dig(m, ("@odata.id",)) for m in members] if isinstance(members, list) else []
+        return [link.rstrip("/") for link in links[:_MAX_CHASSIS] if str(link).startswith("/")]
+
+    def _find(self) -> tuple[str, tuple[str | int, ...]]:
+        found = {}
+        for chassis in self._chassis_paths():
+            places = ((f"{chassis}/{resource}", keys) for resource, keys in _PLACES.items())
+            if place := next((place for place in places if self._watts_at(*place)), None):
+                found[chassis.rpartition("/")[2]] = place
+        if not found:
+            raise Absent(f"Redfish has no power reading for {self._chassis or 'any chassis'}")
+        if len(found) > 1:
+            # One may be an enclosure that holds other servers too.
+            raise Absent(
+                f"several chassis report power ({', '.join(found)}): name the DUT's in "
+                "pollbench_bmc_chassis"
+            )
+        return next(iter(found.values()))
+
+    def watts(self) -> float:
+        self._place = self._place or self._find()
+        watts = self._watts_at(*self._place)
+        if watts is None:
+            raise Absent(f"Redfish has no power reading in {self._place[0]} any more")
+        return watts
