@@ -81,8 +81,8 @@ def _check_cabling(dut: Host, generator: Host) -> None:
         fewer, other = (dut, generator) if counts[0] < counts[1] else (generator, dut)
         cause = f"it has {min(counts)} and {other.node.name} has {max(counts)}"
         raise fewer.variables.mistake(key, cause, "List both ends of each cable, in one order.")
-    if counts[0] > 2:
-        raise dut.variables.mistake(key, f"it has {counts[0]} ports", "List one or two.")
+    if counts[0] not in (0, 1, 2, 4):
+        raise dut.variables.mistake(key, f"it has {counts[0]} ports", "List 1, 2 or 4.")
     if counts[0] == 0 and dut.machine != generator.machine:
         raise dut.variables.mistake(
             key,
