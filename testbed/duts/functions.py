@@ -22,7 +22,7 @@ def traffic_keys(point: Point) -> tuple[str, ...]:
 def _crypto_card(lab: Lab, point: Point) -> str | None:
     if not point.has("nf", "ipsec", "ipsec-in", "aes"):
         return None
-    device = point["crypto_device"]
+    device = point["crypto_device"] or lab.dut.crypto_device
     return None if device in (None, "ipsec_mb", "openssl") else str(device)
 
 
