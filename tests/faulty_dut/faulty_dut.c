@@ -2,7 +2,7 @@
  *
  *   faulty-dut EAL-ARGUMENTS -- [--FAULT=N]...
  *
- * It runs on the main lcore, and sends each frame out of the other port, or back if there is one.
+ * It runs on the main lcore, and sends each frame out of the next port, or back if there is one.
  * Times count from the first frame that it receives.
  */
 #include <rte_ethdev.h>

@@ -185,3 +185,16 @@ def test_two_ports_both_ways_with_a_receiving_lcore(build_prefix, faulty_dut):
         values = generator.run(**EXACT | {"directions": 2, "count": 3001})["values"]
     assert [port["heard_from"] for port in check["ports"]] == [[1], [0]]
     assert (values["received"], values["reordered"], values["wrong_port"]) == (3001, 0, 0)
+
+
+def test_four_ports_share_the_load(build_prefix, faulty_dut):
+    link = Link("memif", None, ports=4)
+    with link.generator(build_prefix) as generator, link.dut(faulty_dut) as dut:
+        check = generator.request("check", timeout_ns=PATIENT_NS)
+        dut.send_signal(signal.SIGSTOP)
+        generator.start(count=3 * RING_FRAMES, rate_pps=None, drain_ns=PATIENT_NS)
+        time.sleep(0.05)
+        dut.send_signal(signal.SIGCONT)
+        values = generator.finish()["values"]
+    assert [port["heard_from"] for port in check["ports"]] == [[3], [0], [1], [2]]
+    assert (values["received"], values["wrong_port"]) == (3 * RING_FRAMES, 0)

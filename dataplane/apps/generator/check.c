@@ -11,7 +11,6 @@ struct check {
     struct rig *rig;
     const struct frames *frames;
     uint32_t tag;
-    unsigned directions_back;       /* a bit for each */
     unsigned heard_from[MAX_PORTS]; /* a bit for each port */
 };
 
@@ -45,37 +44,44 @@ static void listen_on(struct check *check, unsigned port)
             rig_answer(check->rig, check->frames, port, frames[i]);
             continue;
         }
-        unsigned direction = stamp_tag(stamp) & TAG_DIRECTION;
-        check->directions_back |= 1U << direction;
-        check->heard_from[port] |= 1U << rig_port_of(check->rig, direction);
+        check->heard_from[port] |= 1U << stamp->sequence % MAX_PORTS;
     }
     rte_pktmbuf_free_bulk(frames, count);
 }
 
-/* Returns whether a frame came back in every direction. */
+/* Each port that the traffic would leave by sends frames that carry the port's number. */
+static unsigned send_probes(struct check *check)
+{
+    struct rig *rig = check->rig;
+    unsigned directions = check->frames->directions;
+    unsigned ports = rig->wiring.port_count;
+    unsigned senders = rig_spreads(rig) ? ports : RTE_MIN(ports, directions);
+    for (unsigned port = 0; port < senders; port++)
+        rig_send(rig, port, check->frames, port % directions, port, stamp_mark(0, check->tag), 1);
+    return (1U << senders) - 1;
+}
+
+/* Returns whether a frame of every sending port came back. */
 static bool probe(struct check *check, uint64_t deadline_ns)
 {
-    unsigned directions = check->frames->directions;
+    unsigned unheard = 0;
     uint64_t next_ns = 0;
-    uint64_t gap_ns = FIRST_PROBE_GAP_NS;
-    for (uint64_t sequence = 0;; usleep(POLL_US)) {
+    for (uint64_t gap_ns = FIRST_PROBE_GAP_NS;; usleep(POLL_US)) {
         uint64_t now_ns = pb_now_ns();
         pb_unmap_guard_enter();
         if (now_ns >= next_ns) {
-            for (unsigned direction = 0; direction < directions; direction++)
-                rig_send(check->rig, check->frames, direction, sequence,
-                         stamp_mark(0, check->tag | direction), 1);
-            sequence++;
+            unheard = send_probes(check);
             next_ns = now_ns + gap_ns;
             gap_ns = RTE_MIN(2 * gap_ns, (uint64_t)LAST_PROBE_GAP_NS);
         }
-        for (unsigned port = 0; port < check->rig->wiring.port_count; port++)
+        for (unsigned port = 0; port < check->rig->wiring.port_count; port++) {
             listen_on(check, port);
+            unheard &= ~check->heard_from[port];
+        }
         rig_send_answers(check->rig);
         pb_unmap_guard_leave();
-        bool all_back = check->directions_back == (1U << directions) - 1;
-        if (all_back || now_ns >= deadline_ns)
-            return all_back;
+        if (unheard == 0 || now_ns >= deadline_ns)
+            return unheard == 0;
     }
 }
 

@@ -49,8 +49,7 @@ static void make_template(struct frames *frames, unsigned direction, bool ipv6, 
     uint8_t *transport = ip + (ipv6 ? IPV6_BYTES : IPV4_BYTES);
     uint8_t protocol = tcp ? IPPROTO_TCP : IPPROTO_UDP;
     memset(data, 0, FRAMES_TEMPLATE_BYTES);
-    memcpy(data, &frames->peer_macs[direction], RTE_ETHER_ADDR_LEN);
-    memcpy(data + RTE_ETHER_ADDR_LEN, &frames->own_macs[direction], RTE_ETHER_ADDR_LEN);
+    memcpy(data, frames->macs[direction], sizeof(frames->macs[direction]));
     put_be16(ip - 2, ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
     if (ipv6) {
         ip[0] = 6 << 4;

@@ -6,6 +6,7 @@
 #include "apps/generator/headers.h"
 
 #define MAX_DIRECTIONS 2
+#define MAX_PORTS 4
 #define FRAMES_MAX_SIZES 4096
 /* Holds the longest headers and a stamp. */
 #define FRAMES_TEMPLATE_BYTES 96
@@ -30,8 +31,7 @@ struct frames {
     bool fixed_addresses;
     uint8_t addresses[2][16]; /* if fixed: direction 0's source and destination */
     uint16_t service_port;
-    struct rte_ether_addr own_macs[MAX_DIRECTIONS];
-    struct rte_ether_addr peer_macs[MAX_DIRECTIONS];
+    struct rte_ether_addr macs[MAX_PORTS][2]; /* destination and source; direction n has port n's */
     const struct capture *capture; /* if set, it gives sizes, protocols, flows and payloads */
 
     uint8_t templates[MAX_DIRECTIONS][2][2][FRAMES_TEMPLATE_BYTES]; /* [direction][ipv6][tcp] */

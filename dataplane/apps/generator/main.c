@@ -16,7 +16,7 @@ static const char usage[] =
     "One worker lcore sends and receives; given a second, that one receives.\n"
     "\n"
     "Options:\n"
-    "  --peer-mac=A[,B]      where frames go, for each port\n"
+    "  --peer-mac=A[,B]...   where frames go, for each port\n"
     "  --ring-size=N         descriptors per ring (4096)\n"
     "  --max-frame-bytes=N   the largest frame, with the FCS (1518)\n"
     "\n"
@@ -25,7 +25,7 @@ static const char usage[] =
     "  --ip=4|6  --protocol=udp|tcp  --flows=1..1000000  --directions=1|2  --seed=N\n"
     "  --destinations=flows|networks|random\n"
     "  --redundancy=0..1     random payloads, of which this share repeat (zeroes if not given)\n"
-    "  --src-ip=A  --dst-ip=A  --dst-port=N  --peer-mac=A[,B]\n"
+    "  --src-ip=A  --dst-ip=A  --dst-port=N  --peer-mac=A[,B]...\n"
     "  --pattern=pcap --pcap=FILE   sizes, flows and payloads from a capture\n";
 
 struct generator {

@@ -4,6 +4,7 @@
 #define BURSTS_PER_TURN 4
 /* A stall this many times shorter than a latency hardly changes it. */
 #define NEGLIGIBLE_STALL_RATIO 8
+#define SLOW_TIMES_MEAN 2
 
 /* What the frames of one Rx burst have in common. */
 struct poll {
@@ -27,6 +28,14 @@ void receiver_start(struct receiver *receiver, const struct run_setup *setup,
         receiver->ports[port].last_poll_ticks = rte_rdtsc();
 }
 
+/* The frame arrived at some time during a stall of ours. If it was slow even without the stall, the
+ * DUT answers for that much. If not, nothing sets it apart from the others, and it is left out. */
+static bool was_slow_anyway(const struct pb_histogram *latency, double at_least_ns)
+{
+    return latency->count > 0 &&
+           at_least_ns * (double)latency->count > SLOW_TIMES_MEAN * (double)latency->sum;
+}
+
 static void time_frame(struct receiver *receiver, const struct poll *poll, uint64_t age_ticks)
 {
     const struct run_setup *setup = &receiver->setup;
@@ -39,8 +48,12 @@ static void time_frame(struct receiver *receiver, const struct poll *poll, uint6
     if (age_ticks == poll->stalled_stamp_age)
         stall_ticks = RTE_MAX(stall_ticks, poll->stalled_stamp_for_ticks);
     if (stall_ticks * NEGLIGIBLE_STALL_RATIO > age_ticks) {
-        pb_histogram_record(&receiver->stalled_latency, latency_ns);
-        return;
+        double at_least_ns = (double)latency_ns - (double)stall_ticks * setup->tick_ns;
+        if (!was_slow_anyway(&receiver->latency, at_least_ns)) {
+            pb_histogram_record(&receiver->stalled_latency, latency_ns);
+            return;
+        }
+        latency_ns = (uint64_t)at_least_ns;
     }
     pb_histogram_record(&receiver->latency, latency_ns);
     row->timed++;
@@ -83,7 +96,8 @@ static bool take_frame(struct receiver *receiver, const struct poll *poll,
     receiver->total_bytes += frame->pkt_len + FCS_BYTES;
     receiver->wrong_length +=
         !encrypted && frame->pkt_len != frames_length(&setup->trial->frames, direction, sequence);
-    receiver->wrong_port += poll->port != rig_port_of(setup->rig, !direction);
+    receiver->wrong_port +=
+        !rig_spreads(setup->rig) && poll->port != rig_port_of(setup->rig, !direction);
     note_arrival(receiver, poll->ticks);
     time_frame(receiver, poll, stamp_age_ticks(stamp, poll->ticks));
     return true;

@@ -56,6 +56,8 @@ static void report_counts(json_t *report, const struct receiver *receiver, uint6
 static void report_latency(json_t *report, struct receiver *receiver)
 {
     const char *method = TIMESTAMP_METHOD;
+    pb_report_ratio(report, "stalled_probe_share", (double)receiver->stalled_latency.count,
+                    (double)receiver_unique(receiver), "no frame was timed");
     /* Then what is left would be no fair sample. */
     if (receiver->stalled_latency.count > receiver->latency.count) {
         pb_histogram_merge(&receiver->latency, &receiver->stalled_latency);

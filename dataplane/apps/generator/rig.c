@@ -1,5 +1,6 @@
 #include "apps/generator/rig.h"
 
+#include <rte_devargs.h>
 #include <rte_random.h>
 
 #include "apps/generator/neighbour.h"
@@ -17,6 +18,24 @@
 static bool shares_ring(const struct pb_port *port)
 {
     return strcmp(port->driver, "net_memif") == 0 || strcmp(port->driver, "net_vhost") == 0;
+}
+
+/* In the order of the command line, which is that of the cables. DPDK numbers them by address. */
+static unsigned list_ports(uint16_t ids[MAX_PORTS])
+{
+    unsigned count = 0;
+    const struct rte_devargs *named = NULL;
+    do {
+        named = rte_devargs_next(NULL, named);
+        uint16_t id;
+        RTE_ETH_FOREACH_DEV (id) {
+            struct rte_eth_dev_info info;
+            /* The last round, with NULL, takes the ports that no argument names. */
+            if (rte_eth_dev_info_get(id, &info) == 0 && rte_dev_devargs(info.device) == named)
+                ids[count++] = id;
+        }
+    } while (named != NULL);
+    return count;
 }
 
 static int make_pools(struct rig *rig, const uint16_t ids[], const struct pb_port_config *port,
@@ -70,12 +89,10 @@ int rig_start(struct rig *rig, struct pb_options *options, struct pb_error *erro
                                                     RTE_ETHER_MAX_LEN, MAX_JUMBO_BYTES),
     };
     if (rte_eth_dev_count_avail() > MAX_PORTS)
-        return pb_fail_input(error, "name one or two with -a or --vdev", "DPDK found %u ports",
+        return pb_fail_input(error, "name up to four with -a or --vdev", "DPDK found %u ports",
                              rte_eth_dev_count_avail());
     uint16_t ids[MAX_PORTS] = {0};
-    uint16_t id;
-    RTE_ETH_FOREACH_DEV (id)
-        ids[rig->wiring.port_count++] = id;
+    rig->wiring.port_count = list_ports(ids);
     if (pb_options_check(options, error) < 0 || make_pools(rig, ids, &config, error) < 0)
         return -1;
     config.pool = rig->rx_pool;
@@ -144,8 +161,8 @@ uint64_t rig_rx_dropped(const struct rig *rig)
     return dropped;
 }
 
-struct burst rig_send(struct rig *rig, const struct frames *frames, unsigned direction,
-                      uint64_t sequence, uint64_t mark, unsigned count)
+struct burst rig_send(struct rig *rig, unsigned port, const struct frames *frames,
+                      unsigned direction, uint64_t sequence, uint64_t mark, unsigned count)
 {
     struct rte_mbuf *mbufs[BURST];
     uint8_t *buffers[BURST];
@@ -164,8 +181,9 @@ struct burst rig_send(struct rig *rig, const struct frames *frames, unsigned dir
         mbuf->data_off = RTE_PKTMBUF_HEADROOM;
         burst.made_bytes += lengths[i] + FCS_BYTES;
     }
-    uint16_t port_id = rig->ports[rig_port_of(rig, direction)].id;
-    burst.accepted = rte_eth_tx_burst(port_id, 0, mbufs, (uint16_t)count);
+    for (unsigned i = 0; rig_spreads(rig) && i < count; i++)
+        memcpy(buffers[i], frames->macs[port], sizeof(frames->macs[port]));
+    burst.accepted = rte_eth_tx_burst(rig->ports[port].id, 0, mbufs, (uint16_t)count);
     burst.accepted_bytes = burst.made_bytes;
     for (unsigned i = burst.accepted; i < count; i++)
         burst.accepted_bytes -= lengths[i] + FCS_BYTES;

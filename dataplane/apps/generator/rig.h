@@ -22,6 +22,7 @@ struct rig {
     struct rte_ring *answers; /* to ARP and solicitations, from the receiver to the sender */
     struct ticks_reading started;
     uint32_t run_number;
+    unsigned bursts_spread;
 };
 
 int rig_start(struct rig *rig, struct pb_options *options, struct pb_error *error);
@@ -42,17 +43,29 @@ struct burst {
 };
 
 /* Sends up to BURST frames of one direction. What the port does not take is thrown away. */
-struct burst rig_send(struct rig *rig, const struct frames *frames, unsigned direction,
-                      uint64_t sequence, uint64_t mark, unsigned count);
+struct burst rig_send(struct rig *rig, unsigned port, const struct frames *frames,
+                      unsigned direction, uint64_t sequence, uint64_t mark, unsigned count);
 /* Queues an answer if the frame asks for a neighbour. Only the receiving thread may call it. */
 void rig_answer(struct rig *rig, const struct frames *frames, unsigned port,
                 const struct rte_mbuf *frame);
 /* Only the sending thread may call it. */
 void rig_send_answers(struct rig *rig);
 
+/* With more ports than directions can have, bursts take turns on all, and may come back on any. */
+static inline bool rig_spreads(const struct rig *rig)
+{
+    return rig->wiring.port_count > MAX_DIRECTIONS;
+}
+
 static inline unsigned rig_port_of(const struct rig *rig, unsigned direction)
 {
     return direction < rig->wiring.port_count ? direction : 0;
+}
+
+static inline unsigned rig_next_port(struct rig *rig, unsigned direction)
+{
+    return rig_spreads(rig) ? rig->bursts_spread++ % rig->wiring.port_count
+                            : rig_port_of(rig, direction);
 }
 
 #endif

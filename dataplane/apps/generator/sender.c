@@ -72,11 +72,12 @@ static void send_burst(struct sender *sender, unsigned direction, unsigned count
     if (in_window)
         atomic_store_explicit(&sender->numbered[direction], sequence + count, memory_order_release);
     uint64_t mark = stamp_mark(ticks, setup->tag | direction | (in_window ? TAG_WINDOW : 0));
+    unsigned port = rig_next_port(setup->rig, direction);
     struct burst burst =
-        rig_send(setup->rig, &setup->trial->frames, direction, sequence, mark, count);
+        rig_send(setup->rig, port, &setup->trial->frames, direction, sequence, mark, count);
 
     /* What a NIC does not take stays due. What the DUT's own ring does not take is gone. */
-    bool refusable = setup->rig->shares_ring[rig_port_of(setup->rig, direction)];
+    bool refusable = setup->rig->shares_ring[port];
     unsigned frames = refusable ? burst.made : burst.accepted;
     if (frames == 0)
         return;

@@ -169,9 +169,9 @@ static int read_frames(struct frames *frames, struct pb_options *options, struct
         read_sizes(frames, sizes, wiring.max_size, error) < 0 ||
         read_addresses(frames, options, error) < 0)
         return -1;
-    for (unsigned direction = 0; direction < MAX_DIRECTIONS; direction++) {
-        frames->own_macs[direction] = wiring.own_macs[direction % wiring.port_count];
-        frames->peer_macs[direction] = wiring.peer_macs[direction % wiring.port_count];
+    for (unsigned port = 0; port < MAX_PORTS; port++) {
+        frames->macs[port][0] = wiring.peer_macs[port % wiring.port_count];
+        frames->macs[port][1] = wiring.own_macs[port % wiring.port_count];
     }
     frames_prepare(frames);
     return 0;

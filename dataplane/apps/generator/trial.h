@@ -8,8 +8,6 @@
 #include "apps/generator/schedule.h"
 #include "common/options.h"
 
-#define MAX_PORTS 2
-
 /* What the frames need to know about the ports that will carry them. */
 struct wiring {
     unsigned port_count;
