@@ -117,7 +117,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
         _testpmd_name(end.host),
         *eal_words,
         "--",
-        "--forward-mode=mac",
+        f"--forward-mode={point['testpmd_mode']}",
         f"--nb-cores={workers}",
         *(f"--{name}={queues}" for name in ("rxq", "txq")),
         *(f"--{name}={ring_size}" for name in ("rxd", "txd")),

@@ -1,4 +1,4 @@
-"""The keys of the wait policies and Tx batchers."""
+"""The keys of the wait policies, the Tx batchers and the programs that take a policy."""
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
@@ -35,6 +35,14 @@ class _UnlessDirect(Param):
 
 
 PARAMS = (
+    Param(
+        "testpmd_mode",
+        Choice("mac", "io"),
+        "mac",
+        "io touches no frame",
+        "dut",
+        {"dut": ("testpmd",)},
+    ),
     Param(
         "policy",
         Choice(*POLICIES),

@@ -10,8 +10,10 @@
 #include "pace/mode_clock.h"
 
 #define DEFAULT_BUDGET_NS 300000
-/* The rest of the budget is for the work on the packet and for the link. */
-#define WAIT_SHARE 0.92
+/* The rest of the budget is for the link, and for the work on a burst, which grows with the wait.
+ */
+#define WAIT_SHARE 0.94
+#define LINK_NS 3000
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
 #define SLEEP_GAIN (1.0 / 32)
@@ -76,18 +78,17 @@ static void set_sleep(struct automatic *self, double sleep_ns)
 /* The share of the time between busy periods that sleeping would spend on the CPU. */
 static double sleep_load(const struct automatic *self)
 {
-    return self->sleep_cost_ns / longest_vacation_ns(self);
+    return fmin(1, self->sleep_cost_ns / longest_vacation_ns(self));
 }
 
-/* A sleep that seems a little too long for the budget is still worth a try: the estimate may come
- * from a bad moment. The ring gets no such benefit of the doubt. */
+/* A sleep that seems up to twice too long for the budget is still worth a try, as the shortest ones
+ * overshoot less. The ring gets no such benefit of the doubt. */
 static enum pace_mode reference_mode(const struct automatic *self, uint64_t now_ns)
 {
     double shortest_ns = MIN_SLEEP_NS + self->overshoot_ns;
-    bool fits = shortest_ns <= self->ring_ns &&
-                shortest_ns * HYSTERESIS <= pace_budget_vacation_ns(&self->budget);
-    return fits && sleep_load(self) < 1 && now_ns >= self->sleeps.barred_until_ns ? PACE_MODE_SLEEP
-                                                                                  : PACE_MODE_SPIN;
+    bool fits =
+        shortest_ns <= self->ring_ns && shortest_ns <= 2 * pace_budget_vacation_ns(&self->budget);
+    return fits && now_ns >= self->sleeps.barred_until_ns ? PACE_MODE_SLEEP : PACE_MODE_SPIN;
 }
 
 /* What sleeping would take of a core at this load. Above the load at which the work was last
@@ -190,7 +191,8 @@ static void auto_open(void *state, const struct pace_site *site, struct pb_optio
         pb_option_uint(options, "latency-budget-ns", DEFAULT_BUDGET_NS, 1, PACE_MAX_SLEEP_NS);
     double percentile = pb_option_double(options, "latency-percentile", 50, 50, 99.999);
     double peak_pps = pb_option_double(options, "peak-rate-pps", site->line_rate_pps, 1, 1e10);
-    self->budget = (struct pace_budget){WAIT_SHARE * (double)budget_ns, 1 - percentile / 100};
+    self->budget = (struct pace_budget){fmax(1, WAIT_SHARE * (double)budget_ns - LINK_NS),
+                                        1 - percentile / 100};
     self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
     /* A wake-up's tail cannot be seen from here. Take it for exponential: each halving of the
      * allowance adds a median. */
