@@ -1,0 +1,33 @@
+"""Finds out what a lab can measure, and how to fix what it cannot. It changes no setting."""
+
+from collections.abc import Callable, Iterator
+
+from pollbench.analysis.errors import LabError
+from pollbench.testbed.doctor import cabling, hosts, options, probes
+from pollbench.testbed.doctor.finding import Finding, refusal
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.rig import open_rig
+
+# Each finding comes with the heading that it belongs under.
+Findings = Iterator[tuple[str, Finding]]
+
+
+def examine(lab: Lab, wait_s: float, notify: Callable[[str], None]) -> Findings:
+    try:
+        with open_rig(lab, wait_s=wait_s, notify=notify) as rig:
+            for change in rig.restored:
+                notify(f"restored after a killed run: {change}")
+            ready = True
+            for host in rig.hosts if lab.cabled else (rig.dut,):
+                role = ("DUT" if host is rig.dut else "Generator") if lab.cabled else "Host"
+                for finding in hosts.examine(rig, host):
+                    ready &= finding.status != "problem"
+                    yield f"{role} {host.name}", finding
+            # Frames cannot be sent through a host that has a problem, and would only repeat it.
+            if ready:
+                yield from (("Links", finding) for finding in cabling.examine(rig))
+                yield from (("Options", finding) for finding in options.examine(rig))
+            yield from (("Probes", finding) for finding in probes.instruments(rig))
+            yield from (("Host settings", finding) for finding in probes.settings(rig))
+    except LabError as error:
+        yield "Hosts", refusal("problem", "access", error)

@@ -1,0 +1,119 @@
+"""Sends frames through a DUT, and tells from where they come back how the ports are joined."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from pollbench.analysis.errors import PollbenchError
+from pollbench.testbed.doctor.finding import Finding, Status, point_with, refusal
+from pollbench.testbed.duts.table import DUTS
+from pollbench.testbed.generators import builtin
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.links.table import LINKS
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import traffic_of
+
+# Copper links take some seconds to come up.
+_DEADLINE_S = 15
+_STEP_S = 0.5
+# A link that is up has this long to bring a frame back.
+_FORWARDING_S = 3
+
+Ports = Sequence[Mapping[str, Any]]
+
+
+def _send_frames(rig: Rig, point: Point) -> tuple[Ports, float | None]:
+    """The generator's ports, and how many frames the DUT received if it counts them."""
+    link_kind, dut_kind = LINKS[point.text("link")], DUTS[point.text("dut")]
+    link_kind.needs(rig, point)
+    dut_kind.needs(rig, point)
+    with ExitStack() as stack:
+        link = stack.enter_context(link_kind.open(rig, point))
+        assert link.generator
+        generator = stack.enter_context(builtin.start(rig, link.generator, point))
+        dut = stack.enter_context(dut_kind.start(rig, link, point, generator.macs))
+        traffic = replace(
+            traffic_of(point, rig.lab, 0), peer_macs=tuple(dut.macs), extra=dut.traffic_extra
+        )
+        dut.mark()
+        until_s = time.monotonic() + rig.deadline_s(_DEADLINE_S)
+        while not (state := generator.check(traffic, _STEP_S))["forwards"]:
+            dut.process.check_alive()
+            if state["link_up"]:
+                state = generator.check(traffic, rig.deadline_s(_FORWARDING_S))
+            if state["link_up"] or time.monotonic() > until_s:
+                break
+        dut.stop()
+        return state["ports"], dut.read().number("dut_rx_packets")
+
+
+def _speed_findings(lab: Lab, ports: Ports) -> Iterator[Finding]:
+    for address, port in zip(lab.generator.ports, ports, strict=False):
+        if not lab.emulated and port["speed_bps"] not in (None, lab.line_rate_bps):
+            speed = f"{port['speed_bps'] / 1e9:g}Gbps"
+            text = f"{address} runs at {speed}, and the lab says {lab.line_rate_bps / 1e9:g}Gbps"
+            yield Finding("problem", "link speed", text, f"Set pollbench_line_rate: {speed}.")
+
+
+def judge_cables(
+    lab: Lab, ports: Ports, dut_received: float | None, *, echoes: bool = False
+) -> Iterator[Finding]:
+    """A DUT that routes sends each port's frames out of the other; one that `echoes` does not."""
+    names = lab.generator.ports
+    if down := [name for name, port in zip(names, ports, strict=False) if not port["link_up"]]:
+        text = f"the link of {lab.generator.name}'s {', '.join(down)} is down"
+        yield Finding("problem", "cabling", text, "Check its cable, and pollbench_ports on both.")
+        return
+    yield from _speed_findings(lab, ports)
+    heard = [port["heard_from"] for port in ports]
+    straight = [[n] for n in range(len(ports))]
+    if heard == (straight if echoes else straight[::-1]) and dut_received != 0:
+        pairs = zip(names, lab.dut.ports[: len(ports)], strict=False)
+        joined = ", ".join(f"{near} to {far}" for near, far in pairs)
+        yield Finding("ok", "cabling", f"frames pass through the DUT: {joined}")
+    elif dut_received == 0:
+        back = "came back, but not through the DUT" if any(heard) else "did not reach the DUT"
+        fix = "Cable the generator's ports to the DUT's, and check pollbench_ports on both."
+        yield Finding("problem", "cabling", f"the links are up, and frames {back}", fix)
+    elif heard == straight:
+        fix = "Swap the two addresses in one host's pollbench_ports."
+        yield Finding("problem", "cabling", "the two cables are crossed", fix)
+    else:
+        text = "the links are up, and frames do not come back on every port"
+        fix = "Check that each port is cabled to its partner, in the order of pollbench_ports."
+        yield Finding("problem", "cabling", text, fix)
+
+
+def _cables(rig: Rig) -> Iterator[Finding]:
+    dut = "socket" if rig.lab.dut.driver == "kernel" else "dataplane"
+    try:
+        point = point_with(rig.lab, dut=dut, directions=len(rig.lab.dut.ports))
+        yield from judge_cables(rig.lab, *_send_frames(rig, point), echoes=dut == "socket")
+    except PollbenchError as error:
+        yield refusal("problem", "cabling", error)
+
+
+def _virtual_link(rig: Rig, name: str, if_broken: Status) -> Finding:
+    try:
+        ports, _ = _send_frames(rig, point_with(rig.lab, link=name))
+    except PollbenchError as error:
+        return refusal(if_broken, f"link={name}", error)
+    if not ports[0]["heard_from"]:
+        fix = "Run `pollbench provision`; the logs of a run may say more."
+        return Finding(if_broken, f"link={name}", "no frame came back through the DUT", fix)
+    return Finding("ok", f"link={name}", "frames pass through the DUT")
+
+
+def examine(rig: Rig) -> Iterator[Finding]:
+    if rig.lab.cabled:
+        yield from _cables(rig)
+        return
+    yield _virtual_link(rig, "memif", "problem")
+    yield _virtual_link(rig, "vhost", "absent")
+    if rig.dut.is_root:
+        yield _virtual_link(rig, "veth", "absent")
+    else:
+        yield Finding("absent", "link=veth", "not tried: it needs root, as dut=socket and xdp do")
