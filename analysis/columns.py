@@ -11,6 +11,8 @@ from pollbench.analysis.views import Value
 
 # The end of a name, its unit, and the factor from the stored number to that unit.
 _SUFFIXES = (
+    ("_joules_per_mpacket", "J/Mpacket", 1),
+    ("_bytes_per_s", "B/s", 1),
     ("_per_s", "1/s", 1),
     ("_pps", "pps", 1),
     ("_bps", "bit/s", 1),
@@ -39,10 +41,11 @@ _QUANTITIES = {
     "loss_ratio": "Loss",
     "latency_p50_us": "Median latency",
     "latency_p999_us": "Latency p99.9",
-    "joules_per_mpacket": "Energy",
+    "joules_per_mpacket": "Package energy",
+    "system_joules_per_mpacket": "System energy",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
-_UNITS = {"size": "bytes", "joules_per_mpacket": "J/Mpacket"}
+_UNITS = {"size": "bytes", "frequency": "MHz"}
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
 _NEVER_NEGATIVE = re.compile(r"loss_ratio|cpu_cores|latency_p\d+_us|(package|system)_watts|rx_pps")
@@ -109,11 +112,11 @@ class Column:
 
     def fitted(self, values: Iterable[float]) -> "Column":
         """The same column with the SI prefix that suits these values, if it is a rate."""
-        if self.unit in ("pps", "bit/s"):
+        if self.unit in ("pps", "bit/s", "B/s", "1/s"):
             largest = max(map(abs, values), default=0)
             for prefix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
                 if largest >= size * 0.9995:
-                    return Column(self.quantity, prefix + self.unit, self.factor / size)
+                    return Column(self.quantity, prefix + self.unit.lstrip("1"), self.factor / size)
         return self
 
     def text(self, value: float, signed: bool = False) -> str:

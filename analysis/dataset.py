@@ -5,23 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
+from pollbench.analysis.cautions import caveats
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.points import Point, group, parameter_keys, table_points
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.result import Result
 from pollbench.analysis.summary import sweep_findings
 from pollbench.analysis.views import Row
-
-EMULATED = "Measured in emulated guests: timings are unfit for comparison."
-
-
-def caveats(*results: Result) -> list[str]:
-    """What must stand beside every figure taken from these results."""
-    found = [caveat for result in results for caveat in result.manifest.caveats]
-    in_guests = any(result.manifest.lab_kind == "guests" for result in results)
-    if in_guests and not any("unfit for comparison" in caveat for caveat in found):
-        found.insert(0, EMULATED)
-    return list(dict.fromkeys(found))
 
 
 def findings_of(result: Result) -> Findings:

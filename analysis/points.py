@@ -69,7 +69,7 @@ def label(parameters: Row) -> str:
     return ", ".join(
         str(value) if key in _SELF_EVIDENT and value not in ("0", "max") else f"{key}={value}"
         for key, value in parameters.items()
-        if value is not None
+        if value is not None and not (value == "dataplane" and parameters.get("policy"))
     )
 
 

@@ -1,9 +1,10 @@
 """The findings of any sweep: a row per point, the finding in words, and the standard views."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pollbench.analysis.columns import describe, number, quantity
-from pollbench.analysis.points import Point, distinguishing, in_order, order, trial_points
+from pollbench.analysis.points import Point, distinguishing, in_order, order, select, trial_points
 from pollbench.analysis.records import FIXED_COLUMNS, Findings
 from pollbench.analysis.result import Result
 from pollbench.analysis.sentences import sweep_sentences
@@ -138,16 +139,22 @@ def metric_plot(
 
 def metric_plots(points: Sequence[Point], table: str = "trials") -> list[Plot]:
     """The standard figures of means."""
-    rates = ["throughput_pps", *(["rx_pps"] if _saturates(points) and table == "trials" else [])]
+    saturated = select(points, rate="max") if table == "trials" else []
+    at_max = metric_plot(saturated, "forwarding", "Forwarded rate at saturation", ["rx_pps"])
     figures = (
-        ("throughput", "Throughput", rates),
+        ("throughput", "Throughput", ["throughput_pps"]),
         ("cpu", "CPU", ["cpu_cores"]),
         ("loss", "Loss", ["loss_ratio"]),
         ("latency", "Latency", ["latency_p50_us", "latency_p99_us", "latency_p999_us"]),
         ("power", "Power", [*_POWER, "dram_watts"]),
-        ("energy", "Energy per million packets", ["joules_per_mpacket"]),
+        (
+            "energy",
+            "Energy per million packets",
+            ["joules_per_mpacket", "system_joules_per_mpacket"],
+        ),
     )
-    return [plot for figure in figures for plot in metric_plot(points, *figure, table=table)]
+    plots = [plot for figure in figures for plot in metric_plot(points, *figure, table=table)]
+    return [*(replace(plot, where={"rate": "max"}) for plot in at_max), *plots]
 
 
 def _top_rate(points: Sequence[Point], column: str) -> tuple[Row, str]:

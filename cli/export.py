@@ -19,7 +19,8 @@ def export(
     output_format: Annotated[str, typer.Option("--format", metavar="csv|json")] = "csv",
 ) -> None:
     """Print one of a result's tables. What was not measured is empty, or null in JSON."""
-    from pollbench.analysis.dataset import caveats, findings_of
+    from pollbench.analysis import cautions
+    from pollbench.analysis.dataset import findings_of
     from pollbench.analysis.result import Result
     from pollbench.analysis.tables import write_csv
 
@@ -29,7 +30,7 @@ def export(
     if table == "results":
         result.findings = findings_of(result)
     columns, rows = result.columns(table), result.rows(table)
-    print_warnings([*caveats(result), *result.warnings])
+    print_warnings([*cautions.caveats(result), *cautions.warnings(result)])
     if output_format == "csv":
         write_csv(sys.stdout, columns, rows)
     else:

@@ -64,7 +64,8 @@ def print_table(table: "Table") -> None:
 
 def print_findings(result: "Result") -> None:
     """The headline tables, the finding in words, and what a reader must know about them."""
-    from pollbench.analysis.dataset import caveats, findings_of
+    from pollbench.analysis import cautions
+    from pollbench.analysis.dataset import findings_of
     from pollbench.analysis.views import Table
 
     findings = findings_of(result)
@@ -78,5 +79,6 @@ def print_findings(result: "Result") -> None:
         lines.append(
             f"Invalid trials, left out: {invalid} of {len(result.records)}; see the report."
         )
-    print_lines([*lines, *(f"Note: {caveat}" for caveat in caveats(result))])
-    print_warnings(result.warnings)
+    notes = [*cautions.caveats(result), *cautions.power_notes(result)]
+    print_lines([*lines, *(f"Note: {note}" for note in notes)])
+    print_warnings(cautions.warnings(result))

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pollbench.analysis import cautions
 from pollbench.analysis.columns import number
 from pollbench.analysis.compare.pairing import Pair, builds, pair_builds, pair_runs
 from pollbench.analysis.compare.rules import Rule, rules_for
 from pollbench.analysis.compare.verdict import Change, judge
-from pollbench.analysis.dataset import caveats
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.points import Point
 from pollbench.analysis.result import Result
@@ -95,7 +95,7 @@ def _measured(pairs: Sequence[Pair]) -> list[str]:
 def _folder_warnings(results: Sequence[Result]) -> list[str]:
     warnings = []
     for result in results:
-        warnings += result.warnings
+        warnings += cautions.warnings(result)
         if invalid := sum(not trial.valid for trial in result.records):
             count = f"{invalid} of {len(result.records)}"
             warnings.append(f"{result.folder}: {count} trials are invalid and are left out")
@@ -123,4 +123,6 @@ def compare(
             "Name one that both measured, as in --threshold latency_mean_us=5%.",
         )
     warnings = [*_folder_warnings(results), *pairing.notes]
-    return Comparison(names[0], names[1], rules, changes, gaps, warnings, caveats(*results))
+    return Comparison(
+        names[0], names[1], rules, changes, gaps, warnings, cautions.caveats(*results)
+    )

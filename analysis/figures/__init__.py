@@ -1,15 +1,17 @@
 """Draws the figures that views describe, and saves each as PDF, PNG and CSV."""
 
+import re
 import warnings
 from pathlib import Path
 
 import matplotlib.style
 
+from pollbench.analysis.cautions import power_notes
 from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.canvas import Canvas
 from pollbench.analysis.figures.details import draw_histogram, draw_series
 from pollbench.analysis.figures.means import draw_means
-from pollbench.analysis.figures.style import PNG_DPI, RC
+from pollbench.analysis.figures.style import RC
 from pollbench.analysis.tables import save_csv
 from pollbench.analysis.views import HistogramPlot, Plot, SeriesPlot
 
@@ -25,6 +27,8 @@ def draw(view: FigureView, data: Dataset) -> Canvas | None:
     else:
         canvas = draw_series(view, data)
     if canvas:
+        if any(re.search("watts|joules", str(row.get("column"))) for row in canvas.data):
+            canvas.notes += power_notes(*data.runs.values())
         canvas.finish(data.caveats)
     return canvas
 
@@ -38,7 +42,7 @@ def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:
         canvas = draw(view, data)
         if canvas is None:
             return False
-        canvas.figure.savefig(f"{stem}.png", dpi=PNG_DPI)
+        canvas.figure.savefig(f"{stem}.png")
         canvas.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
     save_csv(Path(f"{stem}.csv"), canvas.data, data.caveats)
     return True

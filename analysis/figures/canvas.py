@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from pollbench.analysis.columns import digits
-from pollbench.analysis.figures.style import WIDTH_INCHES
+from pollbench.analysis.figures.style import PNG_DPI, WIDTH_INCHES
 from pollbench.analysis.tables import printable
 from pollbench.analysis.views import Curve, Row
 
@@ -45,17 +45,20 @@ def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log
         scale("symlog", linthresh=threshold, linscale=0.5)
     elif log and positive:
         scale("log")
-        if max(positive) < 50 * min(positive):
+        if max(positive) < (50 if which == "x" else 120) * min(positive):
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        elif which == "x":
+            axis.set_major_locator(LogLocator(numticks=7))
     axis.set_major_formatter(FuncFormatter(lambda value, _: digits(round(value, 12), 6)))
-    axis.set_minor_formatter(NullFormatter())
+    # Minor ticks would take a quarter of the time that a report needs.
+    axis.set_minor_locator(NullLocator())
 
 
 class Canvas:
     """A figure being drawn, with the numbers in it (`data`) and how to read them (`notes`)."""
 
     def __init__(self, panels: int, panel_inches: float | None = None) -> None:
-        self.figure = Figure()
+        self.figure = Figure(dpi=PNG_DPI)
         FigureCanvasAgg(self.figure)
         grid = self.figure.subplots(panels, 1, squeeze=False, sharex=panel_inches is None)
         self.panels: list[Axes] = list(grid[:, 0])

@@ -31,6 +31,8 @@ def chosen_rows(data: Dataset, table: str, where: Row) -> list[Row]:
 def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str]) -> list[Line]:
     """A line per combination of `by`, and of any key that `by` and `along` leave ambiguous."""
     keys = [*(by or ()), *distinguishing(points, given=[*(by or ()), *along])]
+    if "dut" not in (*keys, *along) and len({p.parameters.get("dut") for p in points}) > 1:
+        keys.insert(0, "dut")
     grouped: dict[tuple[Value, ...], list[Point]] = {}
     # Runs stay in the order in which they were named.
     for point in in_order(points, [key for key in keys if key != "run"]):

@@ -42,11 +42,11 @@ _COLOURS = {
     "backoff": "#e69f00",
     "auto": "#cc79a7",
     "testpmd": "#4d4d4d",
-    "xdp": "#56b4e9",
+    "xdp": "#7f8c1f",
     "socket": "#6a3d9a",
-    "command": "#8c6d31",
+    "command": "#7b4b2a",
 }
-_OTHER_COLOURS = ("#332288", "#aa4499", "#44aa99", "#999933", "#882255", "#777777")
+_OTHER_COLOURS = ("#332288", "#aa4499", "#44aa99", "#56b4e9", "#882255", "#777777")
 # Grey print loses the colours, so each line also has its own marker, dashes and hatching.
 _MARKERS = "osD^vPXph<>d"
 _DASHES = ((), (4, 1.5), (6, 1.5, 1.5, 1.5), (2, 1), (8, 2), (4, 1, 1, 1, 1, 1), (3, 3))

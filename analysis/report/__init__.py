@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pollbench.analysis import tables
+from pollbench.analysis import cautions, tables
 from pollbench.analysis.dataset import Dataset, findings_of, run_names
 from pollbench.analysis.facts import fact_notes
 from pollbench.analysis.output import writing
@@ -47,7 +47,10 @@ def _overlay(results: Sequence[Result], exhibits: Exhibits) -> dict[str, object]
         *(exhibits.add(view, recent) for view in overlay_views(recent)),
         *(exhibits.add(view, everything) for view in trend_views(everything)),
     ]
-    warnings = [*everything.caveats, *(text for run in results[:-1] for text in run.warnings)]
+    warnings = [
+        *everything.caveats,
+        *(text for run in results[:-1] for text in cautions.warnings(run)),
+    ]
     for run, name in zip(history[:-1], names, strict=False):
         warnings += [f"{name} against {names[-1]}: {n}" for n in fact_notes(run, history[-1])]
     if len(history) > _MOST_OVERLAID:
@@ -78,7 +81,7 @@ def write_report(results: Sequence[Result]) -> Path:
         page = _render(
             manifest=result.manifest,
             findings=findings,
-            warnings=[*data.caveats, *result.warnings],
+            warnings=[*data.caveats, *cautions.warnings(result), *cautions.power_notes(result)],
             trial_count=len(result.records),
             blocks=_blocks([exhibits.add(view, data) for view in _views(findings)]),
             overlay=_overlay(results, exhibits) if len(results) > 1 else None,

@@ -13,6 +13,7 @@ from pollbench.analysis.units import parse_rate
 from pollbench.analysis.writer import ResultWriter
 
 RATES = ("10kpps", "100kpps", "1Mpps")
+HOSTILE = r'=1<script>a("&")</script> $\x{$ | [b]'
 
 
 def grid(**axes):
@@ -56,6 +57,11 @@ def plausible(point, rng, watts=False):
         trace = [power * rng.gauss(1, 0.03) for _ in range(20)]
         readings.series["power"] = {"t_s": [i / 20 for i in range(20)], "package_watts": trace}
     return readings
+
+
+def cpu_only(point, rng):
+    """Gives a report a single figure, which keeps a test short."""
+    return Readings({"cpu_cores": plausible(point, rng).values["cpu_cores"]})
 
 
 def manifest(points, **changes):
