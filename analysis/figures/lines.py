@@ -31,8 +31,10 @@ def chosen_rows(data: Dataset, table: str, where: Row) -> list[Row]:
 def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str]) -> list[Line]:
     """A line per combination of `by`, and of any key that `by` and `along` leave ambiguous."""
     keys = [*(by or ()), *distinguishing(points, given=[*(by or ()), *along])]
-    if "dut" not in (*keys, *along) and len({p.parameters.get("dut") for p in points}) > 1:
-        keys.insert(0, "dut")
+    # Each policy and DUT has its own line and name, even where another key would imply it.
+    for key in ("policy", "dut"):
+        if key not in (*keys, *along) and len({p.parameters.get(key) for p in points}) > 1:
+            keys.insert(0, key)
     grouped: dict[tuple[Value, ...], list[Point]] = {}
     # Runs stay in the order in which they were named.
     for point in in_order(points, [key for key in keys if key != "run"]):
