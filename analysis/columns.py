@@ -93,8 +93,10 @@ def digits(value: float, significant: int = 3) -> str:
 
 def outward(low: float, high: float) -> str:
     """An interval as "79 to 81", rounded so that it never looks narrower than it is."""
-    step = 10.0 ** (math.floor(math.log10(max(abs(low), abs(high)) or 1)) - 1)
-    ends = math.floor(round(low / step, 9)) * step, math.ceil(round(high / step, 9)) * step
+    ends = []
+    for end, rounded in ((low, math.floor), (high, math.ceil)):
+        step = 10.0 ** (math.floor(math.log10(abs(end) or 1)) - 1)
+        ends.append(rounded(round(end / step, 9)) * step)
     return " to ".join(map(digits, ends))
 
 

@@ -12,9 +12,20 @@ from pollbench.analysis.views import Row, Value
 # These say how often a point was measured, not what was measured.
 _BOOKKEEPING = ("repeats", "seed", "retries")
 # Where keys change together, the one that comes first here names the point.
-_LEADING = ("run", "policy", "dut", "build", "rate", "size")
+_LEADING = ("run", "configuration", "dut", "policy", "build", "rate", "size")
 # Their values need no key to be understood.
-_SELF_EVIDENT = ("run", "policy", "dut", "rate", "nf", "link", "rx_path", "sleep", "goal")
+_SELF_EVIDENT = (
+    "run",
+    "configuration",
+    "policy",
+    "dut",
+    "rate",
+    "nf",
+    "link",
+    "receive_path",
+    "sleep",
+    "goal",
+)
 
 
 @dataclass(frozen=True)
@@ -104,12 +115,10 @@ def distinguishing(points: Sequence[Point], given: Iterable[str] = ()) -> list[s
     candidates = sorted(
         (key for key in values if key not in known and len(set(values[key])) > 1),
         key=lambda key: (
-            key != "policy" and len(set(values[key]) - {None}) < 2,
+            key not in ("dut", "policy") and len(set(values[key]) - {None}) < 2,
             _LEADING.index(key) if key in _LEADING else len(_LEADING),
         ),
     )
-    if len(set(values.get("dut", ()))) > 1 and "dut" in candidates:
-        candidates.insert("run" in candidates, candidates.pop(candidates.index("dut")))
 
     def count(keys: list[str]) -> int:
         return len(set(zip(*(values[key] for key in keys), strict=True))) or 1

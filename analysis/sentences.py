@@ -6,7 +6,7 @@ from pollbench.analysis.columns import describe, digits, outward
 from pollbench.analysis.points import Point, distinguishing, in_order, select
 from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
 
-_SUBJECT_KEYS = ("dut", "policy")
+_SUBJECT_KEYS = ("configuration", "dut", "policy")
 _MOST_SENTENCES = 8
 # Loss below this in both points is not worth a clause.
 _NOTABLE_LOSS = 1e-4

@@ -75,6 +75,14 @@ def _bounded(change: Change, base_limit: str | None, new_limit: str | None) -> C
     return replace(change, verdict="inconclusive", remark=remark, repeats_needed=None)
 
 
+def _crowded_out(change: Change, base: Point, new: Point, threshold: float) -> bool:
+    """A spinning DUT uses whatever others leave, so its CPU time rises when theirs falls."""
+    before, after = (point.samples("other_cpu_cores") for point in (base, new))
+    if change.metric != "cpu_cores" or not before or not after:
+        return False
+    return abs(change.difference.mean + fmean(after) - fmean(before)) <= threshold
+
+
 def judge(
     label: str, base: Point, new: Point, metric: str, rule: Rule, paired: bool, confidence: float
 ) -> Change:
@@ -108,4 +116,7 @@ def judge(
         needed = _repeats_needed(before, after, paired, room, confidence)
         count = f"about {needed}" if needed else f"over {MOST_REPEATS}"
         change = replace(change, remark=f"needs {count} repeats", repeats_needed=needed)
+    elif verdict != "unchanged" and _crowded_out(change, base, new, threshold):
+        remark = "other programs' use of the DUT's CPUs changed by as much"
+        change = replace(change, verdict="inconclusive", remark=remark)
     return _bounded(change, base.limit(metric), new.limit(metric))

@@ -32,7 +32,7 @@ def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str
     """A line per combination of `by`, and of any key that `by` and `along` leave ambiguous."""
     keys = [*(by or ()), *distinguishing(points, given=[*(by or ()), *along])]
     # Each policy and DUT has its own line and name, even where another key would imply it.
-    for key in ("policy", "dut"):
+    for key in () if "configuration" in (*keys, *along) else ("policy", "dut"):
         if key not in (*keys, *along) and len({p.parameters.get(key) for p in points}) > 1:
             keys.insert(0, key)
     grouped: dict[tuple[Value, ...], list[Point]] = {}

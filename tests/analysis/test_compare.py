@@ -104,6 +104,14 @@ def test_the_repeats_named_for_an_inconclusive_change_would_decide_it(metric):
     assert judged(*runs(change.repeats_needed // 2), metric).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("others_before", "verdict"), [(0.2, "inconclusive"), (0.01, "regressed")])
+def test_cpu_that_other_programs_gave_back_is_no_regression(others_before, verdict):
+    rng = random.Random(1)
+    base = noisy(rng, {"cpu_cores": 0.8, "other_cpu_cores": others_before})
+    new = noisy(rng, {"cpu_cores": 0.99, "other_cpu_cores": 0.01})
+    assert judged(base, new, "cpu_cores").verdict == verdict
+
+
 def test_one_repeat_decides_nothing():
     change = judged(Point({}, [{"rx_pps": 10}]), Point({}, [{"rx_pps": 1}]), "rx_pps")
     assert change.verdict == "inconclusive" and "one repeat" in change.remark
