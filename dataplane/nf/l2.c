@@ -2,6 +2,8 @@
 #include "nf/packet.h"
 #include "nf/routes.h"
 
+#define GROUP 4
+
 static void *create(const struct nf_setup *setup)
 {
     struct nf_egress *egress = nf_allocate(setup, sizeof(*egress));
@@ -19,14 +21,31 @@ static inline enum nf_verdict forward(void *egress, struct rte_mbuf *packet)
     return NF_PASS;
 }
 
+/* Forwards all of them, or none. The loads come first: where the host forbids a load to pass a
+ * store whose address is not known yet, as many hypervisors do, packets would go one by one. */
+static inline bool forward_group(struct nf_egress egress, struct rte_mbuf *const packets[GROUP])
+{
+    struct rte_mbuf *group[GROUP];
+    uint8_t *frames[GROUP];
+    for (unsigned i = 0; i < GROUP; i++) {
+        group[i] = packets[i];
+        frames[i] = nf_frame(group[i]);
+        if (unlikely(group[i]->data_len < NF_IP))
+            return false;
+    }
+    for (unsigned i = 0; i < GROUP; i++)
+        nf_send_to(group[i], frames[i], &egress);
+    return true;
+}
+
 static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
                         struct nf_drops *drops)
 {
     /* A copy, which can stay in registers since no store to a packet can change it. */
-    struct nf_egress egress = *(const struct nf_egress *)state;
-    uint16_t done = 0;
-    while (done < count && forward(&egress, packets[done]) == NF_PASS)
-        done++;
+    const struct nf_egress egress = *(const struct nf_egress *)state;
+    size_t done = 0;
+    while (done + GROUP <= count && forward_group(egress, packets + done))
+        done += GROUP;
     if (likely(done == count))
         return count;
     return done + nf_for_each(state, packets + done, count - done, drops, forward);

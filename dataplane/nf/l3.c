@@ -1,6 +1,7 @@
 /* l3: an IPv4 and IPv6 router, by longest-prefix match. */
 #include <stdlib.h>
 
+#include "nf/l3_avx2.h"
 #include "nf/lpm.h"
 #include "nf/packet.h"
 
@@ -70,7 +71,7 @@ static inline unsigned route_simple(const struct router *router, struct rte_mbuf
                                     unsigned count)
 {
     const struct nf_lpm lpm = router->lpm;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = nf_route_by_eights(&lpm, router->egress, packets, count); i < count; i++) {
         if (i + PREFETCH_AHEAD < count)
             rte_prefetch0(nf_frame(packets[i + PREFETCH_AHEAD]));
         struct rte_mbuf *packet = packets[i];

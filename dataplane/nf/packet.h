@@ -168,8 +168,15 @@ static inline struct nf_egress nf_egress_to_peer(const struct nf_ports *ports, u
 static inline void nf_send_to(struct rte_mbuf *packet, uint8_t *frame,
                               const struct nf_egress *egress)
 {
-    memcpy(frame, egress, NF_ETHER_TYPE);
-    packet->port = egress->port;
+    /* Loaded as plain numbers before any store, so that a caller's loop can keep them in registers.
+     */
+    const uint16_t port = egress->port;
+    uint64_t front;
+    memcpy(&front, egress, sizeof(front));
+    const uint32_t back = nf_load32((const uint8_t *)egress + sizeof(front));
+    memcpy(frame, &front, sizeof(front));
+    memcpy(frame + sizeof(front), &back, sizeof(back));
+    packet->port = port;
 }
 
 #endif

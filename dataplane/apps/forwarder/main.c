@@ -105,9 +105,8 @@ static int stop(void *context, const json_t *request, json_t *reply, struct pb_e
 static void announce_ready(const struct forwarder *self)
 {
     json_t *ready = pb_report_create();
-    json_object_set_new(ready, "ports", ports_to_json(&self->ports));
+    ports_describe(&self->ports, ready);
     pb_report_count(ready, "threads", self->workers.count);
-    pb_report_count(ready, "ring_size", self->ports.each[0].rx_ring_size);
     pb_control_send("ready", ready);
 }
 

@@ -69,12 +69,17 @@ int ports_wait_links(const struct ports *ports, unsigned timeout_ms, struct pb_e
     return 0;
 }
 
-json_t *ports_to_json(const struct ports *ports)
+void ports_describe(const struct ports *ports, json_t *ready)
 {
     json_t *list = json_array();
-    for (uint16_t id = 0; id < ports->count; id++)
+    for (uint16_t id = 0; id < ports->count; id++) {
         json_array_append_new(list, pb_port_to_json(&ports->each[id]));
-    return list;
+        char firmware[128];
+        if (rte_eth_dev_fw_version_get(id, firmware, sizeof(firmware)) == 0)
+            pb_report_text(ready, PB_NAME("port%u_firmware", id), firmware);
+    }
+    json_object_set_new(ready, "ports", list);
+    pb_report_count(ready, "ring_size", ports->each[0].rx_ring_size);
 }
 
 static bool read_drops(const struct ports *ports, struct port_drops *drops)

@@ -25,7 +25,8 @@ struct ports {
 int ports_start(struct ports *ports, const struct settings *settings, bool rx_interrupts,
                 const int queue_sockets[], struct pb_error *error);
 int ports_wait_links(const struct ports *ports, unsigned timeout_ms, struct pb_error *error);
-json_t *ports_to_json(const struct ports *ports);
+/* Adds "ports", and values that hold for the whole run, to the ready message. */
+void ports_describe(const struct ports *ports, json_t *ready);
 void ports_mark(struct ports *ports);
 void ports_report(const struct ports *ports, json_t *report);
 void ports_close(const struct ports *ports);
