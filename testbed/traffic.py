@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,11 @@ from pollbench.testbed.parameters.point import Point
 
 # Rounding in "14.881Mpps" must not count as asking for more than line rate.
 _LINE_RATE_MARGIN = 1.0001
+# By IP version, the networks that direction 0 goes from and to: see dataplane/common/test_flows.h.
+SIDES: dict[int, tuple[IPv4Address | IPv6Address, ...]] = {
+    4: (IPv4Address("198.18.0.0"), IPv4Address("198.19.0.0")),
+    6: (IPv6Address("2001:2::"), IPv6Address("2001:2:0:8000::")),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Traffic:
     # (t_s, pps) corners of a piecewise linear load, for the pattern "profile".
     profile: tuple[tuple[float, float], ...] = ()
     pcap: Path | None = None
+    # The share of random payloads that repeat an earlier one. None for payloads of zeroes.
+    redundancy: float | None = None
     # Exactly this many frames, in place of a duration.
     count: int | None = None
     # Wait out the whole drain even when every frame is back.
@@ -47,6 +55,12 @@ class Traffic:
     def expected_s(self) -> float:
         window_s = self.count / self.rate_pps if self.count and self.rate_pps else self.duration_s
         return self.warmup_s + window_s
+
+
+def smallest_frame_bytes(point: Point) -> int:
+    """Ethernet's header and FCS, the IP and transport headers, and the generator's stamp."""
+    headers = (40 if point["ip"] == 6 else 20) + (20 if point["protocol"] == "tcp" else 8)
+    return max(units.MIN_FRAME_BYTES, 18 + headers + 12)
 
 
 def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
@@ -74,14 +88,33 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
         burst_s=(point.seconds("burst_on"), point.seconds("burst_off")) if bursts else None,
         profile=profile,
         pcap=Path(point.text("pcap")) if point["pcap"] else None,
+        redundancy=None if point["redundancy"] is None else point.ratio("redundancy"),
     )
 
 
-def validate(lab: Lab, point: Point) -> None:
+def _validate_frames(point: Point) -> None:
     if point["ip"] not in (4, 6):
         raise InputError(f"ip: there is no IP version {point['ip']}", "Give 4 or 6.")
-    if point["pattern"] == "pcap" and not point["pcap"]:
+    size, smallest = min(units.frame_sizes(point.text("size"))), smallest_frame_bytes(point)
+    if size < smallest:
+        raise InputError(
+            f"size: an IPv{point['ip']} {point.text('protocol').upper()} test frame has at least "
+            f"{smallest} bytes, and {point['size']} asks for {size}",
+            f"Give {smallest} or more, or use IPv4 and UDP.",
+        )
+    if point["pattern"] != "pcap":
+        return
+    if not point["pcap"]:
         raise InputError("pattern=pcap needs a file", "Add --set pcap=FILE.")
+    if point.text("rate").endswith(("%", "bps")):
+        raise InputError(
+            f"rate: {point['rate']} depends on frame sizes, which pattern=pcap takes from the file",
+            "Give the rate in pps.",
+        )
+
+
+def validate(lab: Lab, point: Point) -> None:
+    _validate_frames(point)
     traffic = traffic_of(point, lab, seed=0)
     if traffic.rate_pps is None:
         if point["pattern"] not in ("constant", "pcap"):
@@ -95,6 +128,14 @@ def validate(lab: Lab, point: Point) -> None:
             f"at size {point['size']}",
             "Give at most 100%, or max to saturate.",
         )
+    if traffic.burst_s:
+        peak_pps = traffic.rate_pps * sum(traffic.burst_s) / traffic.burst_s[0]
+        if peak_pps > limit_pps * _LINE_RATE_MARGIN:
+            raise InputError(
+                f"rate: a mean of {point['rate']} takes bursts of {peak_pps:,.0f} pps, which is "
+                "above the line rate",
+                "Lower the rate or burst_off, or raise burst_on.",
+            )
     if 0 < traffic.rate_pps * traffic.duration_s < 1:
         raise InputError(
             f"rate: {point['rate']} is less than one frame in {point['duration']}",

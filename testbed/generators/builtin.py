@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pollbench.analysis.errors import LabError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.parameters.point import Point
@@ -19,7 +19,7 @@ _START_DEADLINE_S = 30
 _REPLY_DEADLINE_S = 10
 _LINK_DEADLINE_S = 15
 # How long a DUT whose link is up may forward nothing before that is taken as its behaviour.
-_FORWARDING_DEADLINE_S = 3
+_FORWARDING_WAITS_S = (0.25, 0.5, 2)
 _CHECK_STEP_S = 0.25
 # The longest that load stays on after the window while the controller reads the meters.
 _TAIL_S = 2
@@ -31,8 +31,8 @@ def _ns(seconds: float) -> int:
 
 
 def _frame_fields(traffic: Traffic) -> dict[str, Any]:
-    names = ("sizes", "ip", "protocol", "flows", "destinations", "seed")
-    return {name: getattr(traffic, name) for name in names}
+    names = ("sizes", "ip", "protocol", "flows", "destinations", "seed", "redundancy")
+    return {name: value for name in names if (value := getattr(traffic, name)) is not None}
 
 
 def frame_options(traffic: Traffic) -> list[str]:
@@ -57,25 +57,43 @@ class BuiltinGenerator:
         fields = _addressed(traffic)
         return self.process.request("check", deadline_s, timeout_ns=_ns(wait_s), **fields)
 
-    def await_dut(self, traffic: Traffic, dut: Dut) -> None:
-        started_s = time.monotonic()
-        link_deadline_s = self._rig.deadline_s(_LINK_DEADLINE_S)
-        last_down_s = started_s
-        while not (state := self.check(traffic, self._rig.deadline_s(_CHECK_STEP_S)))["forwards"]:
+    def _await_link(self, traffic: Traffic, dut: Dut) -> dict[str, Any]:
+        deadline_s = self._rig.deadline_s(_LINK_DEADLINE_S)
+        until_s = time.monotonic() + deadline_s
+        while not (state := self.check(traffic, self._rig.deadline_s(_CHECK_STEP_S)))["link_up"]:
             dut.process.check_alive()
-            now_s = time.monotonic()
-            if state["link_up"]:
-                if now_s - last_down_s > self._rig.deadline_s(_FORWARDING_DEADLINE_S):
-                    return
-            elif now_s - started_s < link_deadline_s:
-                last_down_s = now_s
-            elif self._rig.lab.cabled:
-                raise LabError(
-                    f"{self._end.host.name}: the link is still down after {link_deadline_s:g} s",
-                    "Check the cables and the inventory's ports with `pollbench doctor`.",
-                )
-            else:
-                raise dut.process.failure(f"hung: it joined no link within {link_deadline_s:g} s")
+            if time.monotonic() < until_s:
+                continue
+            if not self._rig.lab.cabled:
+                raise dut.process.failure(f"hung: it joined no link within {deadline_s:g} s")
+            raise LabError(
+                f"{self._end.host.name}: the link is still down after {deadline_s:g} s",
+                "Check the cables and the inventory's ports with `pollbench doctor`.",
+            )
+        return state
+
+    def _check_speed(self, speed_bps: float | None) -> None:
+        """Percentages, limits and RFC 2544's tables all go by the lab's line rate."""
+        lab = self._rig.lab
+        if speed_bps and speed_bps != lab.line_rate_bps and not lab.emulated:
+            raise InputError(
+                f"{self._end.host.name}: a link runs at {speed_bps / 1e9:g} Gbit/s, and the lab's "
+                f"line rate is {lab.line_rate_bps / 1e9:g} Gbit/s",
+                f"Set pollbench_line_rate to {speed_bps / 1e9:g}Gbps in the inventory.",
+            )
+
+    def await_dut(self, traffic: Traffic, dut: Dut) -> bool:
+        state = self._await_link(traffic, dut)
+        for wait_s in _FORWARDING_WAITS_S:
+            if not state["forwards"]:
+                dut.process.check_alive()
+                state = self.check(traffic, self._rig.deadline_s(wait_s))
+            # A NIC's link may go down once more while the DUT starts its port.
+            if not state["link_up"]:
+                state = self._await_link(traffic, dut)
+        for port in state["ports"]:
+            self._check_speed(port["speed_bps"])
+        return bool(state["forwards"])
 
     def _request(self, traffic: Traffic, tail_s: float) -> dict[str, Any]:
         request = _addressed(traffic) | {
@@ -114,6 +132,8 @@ class BuiltinGenerator:
         readings = Readings.from_json(report, "gen_")
         if "gen_latency" in readings.absent:
             readings.absent["latency"] = readings.absent.pop("gen_latency")
+        if traffic.rate_pps is None and not traffic.profile:
+            readings.set("gen_intended", None, "the rate is max")
         readings.values["timestamp_method"] = report["timestamp_method"]
         if late:
             readings.invalid.append("the meters were read only after the traffic had stopped")
@@ -127,6 +147,7 @@ def start(rig: Rig, end: End, point: Point) -> Iterator[BuiltinGenerator]:
         program(end.host, "generator"),
         *eal.arguments(end, end.host.node.cores[:2], _MEMORY_MB),
         "--",
+        f"--max-frame-bytes={point['max_frame_bytes']}",
     ]
     with end.host.start("generator", Command(argv, eal.environment(end))) as process:
         yield BuiltinGenerator(rig, end, process)

@@ -1,7 +1,8 @@
 """The keys that say what is sent."""
 
-from pollbench.testbed.parameters.kinds import Choice, Count, File, FrameSize, Load, Time
+from pollbench.testbed.parameters.kinds import Choice, Count, File, FrameSize, Load, Percentage, Time
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.traffic import smallest_frame_bytes
 
 _BURSTS = {"pattern": ("bursts",)}
 
@@ -10,9 +11,15 @@ def _default_rate(point: Point) -> str:
     return "max" if point["link"] == "replay" else "100kpps"
 
 
+def _default_redundancy(point: Point) -> str | None:
+    return "50%" if point.has("nf", "dedup") else None
+
+
 PARAMS = (
     Param("rate", Load(), _default_rate, "offered load, over all directions"),
-    Param("size", FrameSize(), 64, "frame size in bytes, with the FCS"),
+    Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
+    Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
+    Param("size", FrameSize(), smallest_frame_bytes, "frame size in bytes, with the FCS"),
     Param("duration", Time("10ms", "24h"), "1s", "length of the measured window"),
     Param("warmup", Time("0s", "1h"), "200ms", "traffic before the window, not measured"),
     Param("drain", Time("1ms", "1min"), "500ms", "longest wait for frames still on their way"),
@@ -25,8 +32,6 @@ PARAMS = (
     Param("burst_on", Time("1us", "1min"), "1ms", "length of a burst", when=_BURSTS),
     Param("burst_off", Time("1us", "1min"), "9ms", "silence between bursts", when=_BURSTS),
     Param("pcap", File(), None, "frames to send, looped at `rate`", when={"pattern": ("pcap",)}),
-    Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
-    Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
     Param("flows", Count(1, 1_000_000), 256, "distinct five-tuples"),
     Param(
         "destinations",
@@ -35,4 +40,10 @@ PARAMS = (
         "one address per flow, RFC 2544's 256 networks, or any unicast address",
     ),
     Param("directions", Count(1, 2), 1, "2 sends from both ports"),
+    Param(
+        "redundancy",
+        Percentage(),
+        _default_redundancy,
+        "random payloads, of which this share repeat; zeroes unless given, 50% for nf=dedup",
+    ),
 )

@@ -1,0 +1,171 @@
+"""Drives the lab's MoonGen."""
+
+import signal
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pollbench.analysis import units
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.records import Readings
+from pollbench.testbed import eal
+from pollbench.testbed.agent import files
+from pollbench.testbed.generators import scripted
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
+from pollbench.testbed.process import Command
+from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
+
+_MAX_FRAME_BYTES = 1518
+# libmoon keeps its cores in a 64-bit mask.
+_MAX_CORE = 63
+_TAIL_S = 0.25
+# As in dataplane/common/test_flows.h.
+_HOSTS = 65000
+
+
+def _refuse(traffic: Traffic) -> None:
+    lacks = {
+        f"send the pattern {traffic.pattern}": traffic.pattern in ("bursts", "pcap"),
+        f"send frames over {_MAX_FRAME_BYTES} bytes": max(traffic.sizes) > _MAX_FRAME_BYTES,
+        "vary payloads": traffic.redundancy is not None,
+        f"take {', '.join(traffic.extra)}": traffic.extra,
+    }
+    scripted.refuse("moongen", lacks)
+
+
+def _cores(lab: Lab, directions: int) -> list[int]:
+    """One for the master, one for probes, and in each direction one to send and one to count."""
+    cores, wanted = [core for core in lab.generator.cores if core <= _MAX_CORE], 2 + 2 * directions
+    if len(cores) < wanted:
+        raise InputError(
+            f"generator=moongen needs {wanted} cores numbered up to {_MAX_CORE} here, "
+            f"and {lab.generator.name} has {len(cores)}",
+            "List more in pollbench_cores for that host.",
+        )
+    return cores[:wanted]
+
+
+def _validate(lab: Lab, point: Point) -> None:
+    lacks = {
+        "use more than two ports": eal.port_count(lab, point) > 2,
+        "answer the ARP requests of dut=socket": point["dut"] == "socket",
+    }
+    scripted.refuse("moongen", lacks)
+    _refuse(traffic_of(point, lab, seed=0))
+    _cores(lab, point.integer("directions"))
+
+
+def _headers(traffic: Traffic, direction: int) -> bytes:
+    """From the EtherType on. The script fills in lengths and flows, and the NIC the checksums."""
+    sides = SIDES[traffic.ip]
+    addresses = (sides[direction] + 1).packed + (sides[1 - direction] + 1).packed
+    protocol = {"udp": 17, "tcp": 6}[traffic.protocol]
+    if traffic.ip == 4:
+        network = struct.pack("!HB7xBB2x", 0x0800, 0x45, 64, protocol)
+    else:
+        network = struct.pack("!HB5xBB", 0x86DD, 0x60, protocol, 64)
+    transport = struct.pack("!HH", 9, 9)
+    if traffic.protocol == "tcp":
+        transport += struct.pack("!8xBBH", 0x50, 0x10, 0xFFFF)
+    return network + addresses + transport
+
+
+def _timing(traffic: Traffic, lab: Lab) -> dict[str, object]:
+    rate_pps, duration_s, tail_s = traffic.rate_pps, traffic.duration_s, _TAIL_S
+    if traffic.count is not None:
+        if rate_pps is None:
+            mean_bytes = sum(traffic.sizes) / len(traffic.sizes)
+            rate_pps = units.line_rate_pps(lab.line_rate_bps, mean_bytes) * traffic.directions
+        duration_s, tail_s = traffic.count / rate_pps, 0
+    corners = traffic.profile or ((0, rate_pps or 0),)
+    load_pps = max(pps for _, pps in corners) if traffic.profile else rate_pps
+    probing = load_pps != 0 and traffic.count is None
+    return {
+        "profile": [(t_s, pps / traffic.directions) for t_s, pps in ((0, corners[0][1]), *corners)],
+        "poisson": traffic.pattern == "poisson",
+        "saturate": load_pps is None,
+        "idle": load_pps == 0,
+        "warmup_s": traffic.warmup_s,
+        "duration_s": duration_s,
+        "tail_s": tail_s,
+        "drain_s": traffic.drain_s,
+        "end_s": duration_s + tail_s + traffic.drain_s,
+        "probe_interval_s": 1 / scripted.probe_rate_pps(load_pps) if probing else None,
+        "no_latency": None if probing else "no probes are sent without a steady load",
+    }
+
+
+def _stream(traffic: Traffic, direction: int) -> dict[str, object]:
+    count, directions = traffic.count, traffic.directions
+    return {
+        "direction": direction,
+        "peer_mac": scripted.peer_mac(traffic, direction),
+        "headers": _headers(traffic, direction).hex(),
+        "count": None if count is None else (count + directions - 1 - direction) // directions,
+    }
+
+
+class MoonGen:
+    macs: Sequence[str] = ()
+
+    def __init__(self, rig: Rig, end: End) -> None:
+        self._rig, self._end = rig, end
+        self._path = scripted.installed(end.host, end.host.node.moongen, "moongen")
+
+    def await_dut(self, traffic: Traffic, dut: Dut) -> None:
+        """Each trial's script does the waiting."""
+
+    def _plan(self, traffic: Traffic) -> dict[str, object]:
+        lab = self._rig.lab
+        names = ("sizes", "ip", "protocol", "flows", "destinations")
+        return {
+            **{name: getattr(traffic, name) for name in names},
+            **_timing(traffic, lab),
+            "ports": scripted.port_numbers(self._end),
+            "streams": [_stream(traffic, direction) for direction in range(traffic.directions)],
+            "max_size": max(traffic.sizes),
+            "hosts": _HOSTS,
+            "seed": traffic.seed % 2**32,
+            "probe_source": str(SIDES[4][0] + 1),
+            "probe_destination": str(SIDES[4][1] + 1),
+            "line_rate_bps": None if lab.emulated else lab.line_rate_bps,
+        }
+
+    def _write_config(self, traffic: Traffic) -> str:
+        host = self._end.host
+        config = {
+            "cores": _cores(self._rig.lab, traffic.directions),
+            "pciWhitelist": host.node.ports[: self._end.port_count],
+            # Otherwise its files keep the hugepages after it has gone.
+            "cli": ["--huge-unlink", "--file-prefix=pollbench"],
+        }
+        path = f"{host.scratch}/dpdk-conf.lua"
+        host.call(files.write_text, path, f"DPDKConfig {scripted.to_lua(config)}\n")
+        return path
+
+    def send(self, traffic: Traffic, window: Meter) -> Readings:
+        _refuse(traffic)
+        host = self._end.host
+        script = scripted.write_script(host, "moongen", self._plan(traffic))
+        argv = [self._path, script, f"--dpdk-config={self._write_config(traffic)}"]
+        with host.start("MoonGen", Command(argv, stop_signal=signal.SIGTERM)) as process:
+            tail_s = _TAIL_S if traffic.count is None else 0
+            readings = scripted.follow(self._rig, process, traffic, window, tail_s)
+            process.wait(self._rig.deadline_s(5))
+        return readings
+
+
+@contextmanager
+def start(rig: Rig, end: End, point: Point) -> Iterator[MoonGen]:
+    yield MoonGen(rig, end)
+
+
+KIND = GeneratorKind(
+    start=start,
+    validate=_validate,
+    needs=lambda rig, _: [scripted.installed(rig.generator, rig.generator.node.moongen, "moongen")],
+    links=("cable",),
+)
