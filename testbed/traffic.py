@@ -57,9 +57,9 @@ class Traffic:
         return self.warmup_s + window_s
 
 
-def smallest_frame_bytes(point: Point) -> int:
+def smallest_frame_bytes(ip: int, protocol: str) -> int:
     """Ethernet's header and FCS, the IP and transport headers, and the generator's stamp."""
-    headers = (40 if point["ip"] == 6 else 20) + (20 if point["protocol"] == "tcp" else 8)
+    headers = (40 if ip == 6 else 20) + (20 if protocol == "tcp" else 8)
     return max(units.MIN_FRAME_BYTES, 18 + headers + 12)
 
 
@@ -95,7 +95,8 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
 def _validate_frames(point: Point) -> None:
     if point["ip"] not in (4, 6):
         raise InputError(f"ip: there is no IP version {point['ip']}", "Give 4 or 6.")
-    size, smallest = min(units.frame_sizes(point.text("size"))), smallest_frame_bytes(point)
+    size = min(units.frame_sizes(point.text("size")))
+    smallest = smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
     if size < smallest:
         raise InputError(
             f"size: an IPv{point['ip']} {point.text('protocol').upper()} test frame has at least "

@@ -153,4 +153,8 @@ def start(rig: Rig, end: End, point: Point) -> Iterator[BuiltinGenerator]:
         yield BuiltinGenerator(rig, end, process)
 
 
-KIND = GeneratorKind(start=start, needs=lambda rig, _: [program(rig.generator, "generator")])
+KIND = GeneratorKind(
+    start=start,
+    needs=lambda rig, _: [program(rig.generator, "generator")],
+    features=("count", "loss_times"),
+)

@@ -168,4 +168,5 @@ KIND = GeneratorKind(
     validate=_validate,
     needs=lambda rig, _: [scripted.installed(rig.generator, rig.generator.node.moongen, "moongen")],
     links=("cable",),
+    features=("count",),
 )

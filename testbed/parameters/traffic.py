@@ -1,6 +1,14 @@
 """The keys that say what is sent."""
 
-from pollbench.testbed.parameters.kinds import Choice, Count, File, FrameSize, Load, Percentage, Time
+from pollbench.testbed.parameters.kinds import (
+    Choice,
+    Count,
+    File,
+    FrameSize,
+    Load,
+    Percentage,
+    Time,
+)
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.traffic import smallest_frame_bytes
 
@@ -11,6 +19,10 @@ def _default_rate(point: Point) -> str:
     return "max" if point["link"] == "replay" else "100kpps"
 
 
+def _default_size(point: Point) -> int:
+    return smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
+
+
 def _default_redundancy(point: Point) -> str | None:
     return "50%" if point.has("nf", "dedup") else None
 
@@ -19,7 +31,7 @@ PARAMS = (
     Param("rate", Load(), _default_rate, "offered load, over all directions"),
     Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
     Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
-    Param("size", FrameSize(), smallest_frame_bytes, "frame size in bytes, with the FCS"),
+    Param("size", FrameSize(), _default_size, "frame size in bytes, with the FCS"),
     Param("duration", Time("10ms", "24h"), "1s", "length of the measured window"),
     Param("warmup", Time("0s", "1h"), "200ms", "traffic before the window, not measured"),
     Param("drain", Time("1ms", "1min"), "500ms", "longest wait for frames still on their way"),
