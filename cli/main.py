@@ -9,7 +9,7 @@ import typer
 
 from pollbench import __version__
 from pollbench.analysis.errors import PollbenchError
-from pollbench.cli import catalogue, compare, export, guests, provision, report, restore, run
+from pollbench.cli import catalogue, compare, execute, export, guests, provision, report, restore, run
 
 # Plain help: formatting it with rich would take most of the time that --help is allowed.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(compare.compare)
+app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.command()(restore.restore)
 app.add_typer(guests.app, name="guests")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.quickstart import Quickstart
+from pollbench.scenarios.rfc2544 import scenarios as rfc2544
 from pollbench.scenarios.sweep import Sweep
 
 SCENARIOS: dict[str, type[Scenario]] = {
@@ -16,6 +17,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
     for scenario in (
         Quickstart,
         Sweep,
+        *rfc2544.ALL,
     )
 }
 

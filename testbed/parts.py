@@ -139,4 +139,7 @@ class DutKind(PartKind):
 @dataclass(frozen=True, kw_only=True)
 class GeneratorKind(PartKind):
     start: Callable[[Rig, End, Point], AbstractContextManager[Generator]]
+    # "count": it sends Traffic.count. "loss_times": it follows Traffic.profile, and reports
+    # gen_last_loss_s, gen_longest_gap_s and gen_last_arrival_s.
+    features: tuple[str, ...] = ()
     links: tuple[str, ...] = ()

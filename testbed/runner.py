@@ -90,11 +90,11 @@ class Run:
         """A trial's histograms and series."""
         return read_details(self._writer.folder, trial.index)
 
-    def interleaved(self, points: Sequence[Point] | None = None) -> Iterator[tuple[Point, int]]:
+    def interleaved(self, points: Sequence[Point] | None = None, repeats: int | None = None) -> Iterator[tuple[Point, int]]:
         """Each (point, repeat): every point once, in a seeded order, before any is repeated."""
         order = list(self.plan.points if points is None else points)
         shuffler = random.Random(self._seed)
-        for repeat in range(self.plan.repeats):
+        for repeat in range(repeats or self.plan.repeats):
             shuffler.shuffle(order)
             yield from ((point, repeat) for point in order)
 

@@ -1,0 +1,77 @@
+"""Section 26.3: the frame loss rate, from line rate down to two clean trials in a row."""
+
+import math
+from typing import TYPE_CHECKING
+
+from pollbench.analysis.views import Plot
+from pollbench.scenarios.rfc2544 import profiles
+from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of
+from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.search.throughput import ceiling_pps, line_rate_pps
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+    from pollbench.testbed.runner import Run
+
+
+def _shares(point: Point) -> list[float]:
+    step = point.ratio("step")
+    return [1 - number * step for number in range(math.ceil(round(1 / step, 9)))]
+
+
+def _descend(run: "Run", point: Point, repeat: int) -> str | None:
+    """Returns None, or why no rate gave a valid trial."""
+    top_percent = min(100 * ceiling_pps(run.lab, point) / line_rate_pps(run.lab, point), 100)
+    clean, measured, reason = 0, False, None
+    for share in _shares(point):
+        loaded = point.replace(phase="loss", rate=f"{top_percent * share:.5g}%")
+        trial = run.trial(loaded, repeat)
+        if trial.values.get("failed"):
+            return trial.invalid_reason
+        if not trial.valid:
+            clean, reason = 0, trial.invalid_reason
+            run.results.append(row_of(loaded, "loss", repeat, note="generator too slow"))
+            continue
+        figures = {name: trial.number(name) for name in ("offered_pps", "rx_pps", "loss_ratio")}
+        run.results.append(row_of(loaded, "loss", repeat, **figures))
+        clean, measured = clean + 1 if figures["loss_ratio"] == 0 else 0, True
+        if clean == 2:
+            break
+    return None if measured else reason
+
+
+def _run(run: "Run", _: Rates) -> None:
+    for point, repeat in run.interleaved():
+        if reason := _descend(run, point, repeat):
+            run.failures.append(f"{run.plan.label(point)}: the loss test failed: {reason}")
+
+
+def _report(result: "Result") -> Section:
+    points = phase_points(result, "loss")
+    if not points:
+        return Section()
+    columns = mean_of(points, "offered_pps", "Offered") | mean_of(points, "loss_ratio")
+    return Section(
+        views=[
+            table("loss", "Frame loss", points, "loss_ratio", columns, note="`rate` is of line rate."),
+            Plot(
+                name="loss",
+                title="Frame loss against offered load",
+                table="results",
+                where={"phase": "loss"},
+                x="rate",
+                y=["loss_ratio"],
+                x_range=(0, 100),
+                y_range=(0, 1),
+            ),
+        ]
+    )
+
+
+def _estimate_s(point: Point) -> list[float]:
+    trials = point.integer("repeats") * (len(_shares(point)) // 2 + 1)
+    return [point.seconds("duration") + overhead_s(point)] * trials
+
+
+TEST = Test("loss", _run, _report, _estimate_s, profiles.LOSS, needs_throughput=False)

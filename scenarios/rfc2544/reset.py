@@ -1,0 +1,130 @@
+"""Section 26.6: how long forwarding stops when the DUT is reset."""
+
+import shlex
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from pollbench.analysis import units
+from pollbench.analysis.records import Readings
+from pollbench.scenarios.rfc2544 import profiles
+from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of, usable
+from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
+from pollbench.testbed.bench import Bench
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.process import Command
+from pollbench.testbed.search.loads import at_rate
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+    from pollbench.testbed.runner import Run
+
+# Frames must flow for this share of the window before the reset, and again at its end.
+_MARGIN_SHARE = 0.1
+
+
+class _Resetter:
+    """Takes a meter's place, so that the reset comes inside the traffic window."""
+
+    def __init__(self, bench: Bench, point: Point, pool: ThreadPoolExecutor) -> None:
+        self._bench, self._point, self._pool = bench, point, pool
+        self._done: Future[None] | None = None
+
+    def _reset(self) -> None:
+        window_s = self._point.seconds("duration")
+        time.sleep(window_s * _MARGIN_SHARE)
+        if self._point["reset_command"] is None:
+            self._bench.stop_dut()
+            self._bench.start_dut(self._point)
+            return
+        command = Command(shlex.split(self._point.text("reset_command")), talks=False)
+        with self._bench.rig.dut.start("reset command", command) as process:
+            if (status := process.wait(window_s)) != 0:
+                raise process.failure(f"exited with status {status}" if status else "did not end")
+
+    def mark(self) -> None:
+        self._done = self._pool.submit(self._reset)
+
+    def stop(self) -> None:
+        pass
+
+    def read(self) -> Readings:
+        assert self._done
+        self._done.result()
+        return Readings()
+
+
+def _judge_outage(readings: Readings, rate_pps: float) -> None:
+    gap_s, last_s, window_s, sent, intended, stall_us = (
+        readings.number(f"gen_{name}") or 0
+        for name in (
+            "longest_gap_s",
+            "last_arrival_s",
+            "window_s",
+            "sent",
+            "intended",
+            "longest_stall_us",
+        )
+    )
+    if last_s < window_s * (1 - _MARGIN_SHARE):
+        readings.invalid.append("the DUT did not forward again within `reset_duration`")
+    elif stall_us / 1e6 > gap_s / 2:
+        readings.invalid.append("the longest gap may be the generator's own stall")
+    else:
+        readings.values["reset_ms"] = gap_s * 1e3
+    # A port cannot send while a reset has its link down, which is not the generator's fault.
+    if intended - sent <= gap_s * rate_pps:
+        readings.values["gen_intended"] = min(sent, intended)
+
+
+def _reset_trial(bench: Bench, point: Point, seed: int) -> Readings:
+    time.sleep(point.seconds("rest"))
+    setup = bench.set_up(point)
+    assert setup.generator
+    traffic = bench.traffic(point, setup.dut, seed)
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        resetter = _Resetter(bench, point, pool)
+        readings = setup.generator.send(traffic, resetter)
+        resetter.read()
+    # Whatever state the reset left, the next trial starts from a DUT that is known to work.
+    bench.close()
+    _judge_outage(readings, traffic.rate_pps or 0)
+    bench.judge(readings, point, traffic)
+    return readings
+
+
+def _run(run: "Run", rates: Rates) -> None:
+    frame_bytes = {point: units.mean_frame_bytes(point.text("size")) for point in run.plan.points}
+    # The RFC resets under the smallest frames only.
+    smallest = min(units.mean_frame_bytes(str(size)) for size in run.plan.settings["size"])
+    chosen = {p: rate for p, rate in rates.items() if frame_bytes[p] == smallest}
+    for point, repeat in run.interleaved(list(usable(run, chosen, TEST))):
+        timed = point.replace(phase="reset", duration=point["reset_duration"])
+        trial = run.trial(at_rate(timed, rates[point].lower_pps), repeat, _reset_trial)
+        if not trial.valid:
+            run.failures.append(f"{run.plan.label(point)}: reset: {trial.invalid_reason}")
+            continue
+        lost = (trial.number("sent") or 0) - (trial.number("received") or 0)
+        figures = {name: trial.number(name) for name in ("rate_pps", "reset_ms")}
+        run.results.append(row_of(point, "reset", repeat, **figures, lost_frames=lost))
+
+
+def _report(result: "Result") -> Section:
+    points = phase_points(result, "reset")
+    if not points:
+        return Section()
+    columns = (
+        {"Kind": lambda point: point.parameters["reset_command"] or "software restart"}
+        | mean_of(points, "rate_pps", "Rate")
+        | mean_of(points, "reset_ms")
+        | mean_of(points, "lost_frames")
+    )
+    note = "From the last frame received before the reset to the first one after it."
+    return Section(views=[table("reset", "Reset", points, "reset_ms", columns, note=note)])
+
+
+def _estimate_s(point: Point) -> list[float]:
+    return [point.seconds("reset_duration") + overhead_s(point)] * point.integer("repeats")
+
+
+TEST = Test("reset", _run, _report, _estimate_s, profiles.RESET, feature="loss_times")

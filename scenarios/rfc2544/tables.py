@@ -1,0 +1,63 @@
+"""Turns one test's rows of the table `results` into a table for people."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from pollbench.analysis.columns import describe
+from pollbench.analysis.points import Point, distinguishing, parameter_keys, table_points
+from pollbench.analysis.stats import INTERVAL_NAME
+from pollbench.analysis.views import Row, Table, Value
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+
+Cell = Callable[[Point], Value]
+
+
+def phase_points(result: "Result", phase: str) -> list[Point]:
+    rows = [row for row in result.findings.results if row["phase"] == phase]
+    return table_points(rows, parameter_keys(result)) if rows else []
+
+
+def naming_keys(points: Sequence[Point]) -> list[str]:
+    return ["size", *distinguishing(points, given=["size"])]
+
+
+def notes(point: Point) -> Value:
+    return "; ".join(dict.fromkeys(str(row["note"]) for row in point.rows if row.get("note"))) or None
+
+
+def mean_of(points: Sequence[Point], name: str, heading: str = "") -> dict[str, Cell]:
+    """A column of "mean ±half-width" cells, or no column if no point has the figure."""
+    samples = [value for point in points for value in point.samples(name)]
+    column = describe(name).fitted(samples)
+
+    def cell(point: Point) -> Value:
+        estimate = point.estimate(name)
+        return ("≥" if point.limit(name) else "") + column.cell(estimate) if estimate else None
+
+    title = column.heading.replace(column.quantity, heading or column.quantity)
+    return {title: cell} if samples else {}
+
+
+def table(
+    name: str,
+    title: str,
+    points: Sequence[Point],
+    counted: str,
+    columns: Mapping[str, Cell],
+    *,
+    note: str = "",
+    headline: bool = True,
+) -> Table:
+    """`counted` names the figure whose repeats make up n."""
+    keys = naming_keys(points)
+    cells = {**columns, **({"Note": notes} if any(map(notes, points)) else {})}
+    rows: list[Row] = [
+        {key: point.parameters.get(key) for key in keys}
+        | {"n": len(point.samples(counted))}
+        | {heading: cell(point) for heading, cell in cells.items()}
+        for point in points
+    ]
+    note = f"Means of n repeats ± their {INTERVAL_NAME}. {note}".strip()
+    return Table(name=name, title=title, rows=rows, note=note, headline=headline)

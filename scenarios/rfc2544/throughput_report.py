@@ -1,0 +1,118 @@
+"""Section 26.1's table, graph and headline."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pollbench.analysis import units
+from pollbench.analysis.points import Point
+from pollbench.analysis.views import Curve, Plot, Value, View
+from pollbench.scenarios.rfc2544.base import Section
+from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, phase_points, table
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+
+_CAUSES = {
+    "generator": "the generator could not hold a higher rate",
+    "link": "it forwards everything at line rate",
+    "ceiling": "it forwards everything at the ceiling that `rate` set",
+}
+_MOST_SENTENCES = 8
+
+
+def _limits(point: Point) -> Value:
+    return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in point.rows))
+
+
+def _sentence(point: Point, keys: Sequence[str]) -> str:
+    estimate = point.estimate("throughput_pps")
+    assert estimate
+    settings = point.parameters
+    size = f"{settings['size']}-byte" if isinstance(settings["size"], int) else settings["size"]
+    others = point.label(key for key in keys if key not in ("size", "goal"))
+    frames = f"{size} IPv{settings['ip']}/{str(settings['protocol']).upper()} frames"
+    start = f"With {frames}{f' ({others})' if others else ''}, the DUT"
+    if not any(row["forwards"] for row in point.rows):
+        return f"{start} forwards nothing."
+    if not estimate.mean:
+        return f"{start} loses frames even at {point.rows[0]['upper_bound_pps']:,} frames/s."
+    limit = point.limit("throughput_pps")
+    line_pps = point.samples("line_rate_pps")[0]
+    return (
+        f"{start} has a zero-loss throughput of {'at least ' if limit else ''}"
+        f"{estimate.mean:,.0f} frames/s, of a theoretical {line_pps:,.0f}"
+        f"{f': {_CAUSES[limit]}' if limit else ''}."
+    )
+
+
+def _theoretical(points: Sequence[Point]) -> list[Curve]:
+    curves = []
+    for directions in dict.fromkeys(point.parameters["directions"] for point in points):
+        by_size = {
+            float(size): point.samples("line_rate_pps")[0]
+            for point in points
+            if point.parameters["directions"] == directions
+            and isinstance(size := point.parameters["size"], int)
+        }
+        label = "Theoretical rate" + (", both directions" if directions == 2 else "")
+        sizes = sorted(by_size)
+        curves.append(Curve(label=label, x=sizes, y=[by_size[s] for s in sizes], source="limit"))
+    return [curve for curve in curves if curve.x]
+
+
+def _genomes(points: Sequence[Point]) -> str:
+    """RFC 6985: "IMIX" alone does not say what was sent."""
+    mixes = dict.fromkeys(s for p in points if isinstance(s := p.parameters["size"], str))
+    return "".join(
+        f" {mix} repeats the sizes {', '.join(map(str, units.frame_sizes(mix)))} on each port."
+        for mix in mixes
+    )
+
+
+def report(result: "Result", *, headline: bool) -> Section:
+    points = phase_points(result, "throughput")
+    if not points:
+        return Section()
+    zero_loss = [point for point in points if point.parameters["goal"] == "0%"]
+    keys = naming_keys(points)
+    rates = (
+        mean_of(points, "throughput_pps")
+        | mean_of(points, "upper_bound_pps", "Upper")
+        | {"Line (pps)": lambda point: f"{point.samples('line_rate_pps')[0]:,.0f}"}
+        | {"Limit": _limits}
+        | mean_of(points, "cpu_cores")
+        | mean_of(points, "package_watts", "Package")
+        | mean_of(points, "system_watts", "System")
+    )
+    note = (
+        "`goal` is the loss tolerated; RFC 2544 throughput is the 0% row. The upper bound is the "
+        "lowest rate that missed the goal. ≥: the DUT was not the limit. CPU and power are those "
+        f"of the trial at the throughput rate.{_genomes(points)}"
+    )
+    views: list[View] = [
+        table(
+            "throughput", "Throughput", points, "throughput_pps", rates, note=note, headline=headline
+        )
+    ]
+    if not headline:
+        return Section(views=views)
+    costs = [c for c in ("cpu_cores", "package_watts", "system_watts") if zero_loss[0].samples(c)]
+    ordered = len({point.parameters["size"] for point in points}) > 1
+    for name, title, y, where, references in (
+        ("throughput", "Throughput", ["throughput_pps"], {}, _theoretical(points)),
+        ("throughput-cost", "Cost at the zero-loss throughput", costs, {"goal": "0%"}, []),
+    ):
+        if y:
+            views.append(
+                Plot(
+                    name=name,
+                    title=f"{title} by frame size",
+                    table="results",
+                    where={"phase": "throughput", **where},
+                    x="size",
+                    y=y,
+                    style="lines" if ordered else "points",
+                    references=references,
+                )
+            )
+    return Section([_sentence(point, keys) for point in zero_loss[:_MOST_SENTENCES]], views)

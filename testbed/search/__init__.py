@@ -1,0 +1,1 @@
+"""Searches for the highest load that a DUT carries."""
