@@ -9,7 +9,17 @@ import typer
 
 from pollbench import __version__
 from pollbench.analysis.errors import PollbenchError
-from pollbench.cli import catalogue, compare, execute, export, guests, provision, report, restore, run
+from pollbench.cli import (
+    catalogue,
+    compare,
+    execute,
+    export,
+    guests,
+    provision,
+    report,
+    restore,
+    run,
+)
 
 # Plain help: formatting it with rich would take most of the time that --help is allowed.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)

@@ -15,6 +15,7 @@ from pollbench.testbed import verdict
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.plan import Plan
+from pollbench.testbed.probes import derived
 from pollbench.testbed.process import TrialError
 
 # Measures one trial of a point, with a seed for its traffic.
@@ -56,6 +57,7 @@ class Run:
         started_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         try:
             readings = measure(self.bench, point, self._seed + repeat)
+            derived.derive(readings)
             verdict.explain_absences(readings, "this trial does not measure it")
         except TrialError as error:
             self.bench.close()
@@ -90,7 +92,9 @@ class Run:
         """A trial's histograms and series."""
         return read_details(self._writer.folder, trial.index)
 
-    def interleaved(self, points: Sequence[Point] | None = None, repeats: int | None = None) -> Iterator[tuple[Point, int]]:
+    def interleaved(
+        self, points: Sequence[Point] | None = None, repeats: int | None = None
+    ) -> Iterator[tuple[Point, int]]:
         """Each (point, repeat): every point once, in a seeded order, before any is repeated."""
         order = list(self.plan.points if points is None else points)
         shuffler = random.Random(self._seed)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 from pollbench.analysis.records import Readings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of, trial_of, usable
+from pollbench.scenarios.rfc2544.base import (
+    Rates,
+    Section,
+    Test,
+    overhead_s,
+    row_of,
+    trial_of,
+    usable,
+)
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.kinds import Count
@@ -37,7 +45,9 @@ def _search(run: "Run", point: Point, repeat: int, rate: Throughput) -> dict[str
     def longest(burst_pps: float) -> tuple[int | None, int | None]:
         def lossless(count: int) -> bool:
             return any(
-                loads.trial(bursting.replace(burst=count), burst_pps, _burst_trial).number("loss_ratio")
+                loads.trial(bursting.replace(burst=count), burst_pps, _burst_trial).number(
+                    "loss_ratio"
+                )
                 == 0
                 for _ in range(2 if point["verify"] else 1)
             )
@@ -112,7 +122,9 @@ def _report(result: "Result") -> Section:
         x="size",
         y=[name, "corrected_buffer_us"],
     )
-    return Section(views=[table("back-to-back", "Back-to-back frames", points, name, columns, note=note), plot])
+    return Section(
+        views=[table("back-to-back", "Back-to-back frames", points, name, columns, note=note), plot]
+    )
 
 
 def _estimate_s(point: Point) -> list[float]:

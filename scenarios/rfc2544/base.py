@@ -164,7 +164,10 @@ class Rfc2544Scenario(Scenario):
         rates: Rates = {}
         for point, repeat in run.interleaved():
             if point.get("throughput"):
-                known_pps, top_pps = self._known_pps(run.lab, point), throughput.ceiling_pps(run.lab, point)
+                known_pps, top_pps = (
+                    self._known_pps(run.lab, point),
+                    throughput.ceiling_pps(run.lab, point),
+                )
                 rates[point] = Throughput(0, known_pps, None, "dut", top_pps, None, True)
             if repeat >= self._searches(point):
                 continue

@@ -144,9 +144,15 @@ def _loss(run: _Run) -> Iterator[Requirement]:
     for row in run.result.findings.results:
         if row["phase"] == "loss":
             descents.setdefault(str([row[key] for key in keys]), []).append(row)
-    full = sum(r[0]["rate"] == "100%" and r[0].get("loss_ratio") is not None for r in descents.values())
+    full = sum(
+        r[0]["rate"] == "100%" and r[0].get("loss_ratio") is not None for r in descents.values()
+    )
     yield Requirement(
-        "26.3", "SHOULD", "Start at line rate", full == len(descents), f"{full} of {len(descents)} series"
+        "26.3",
+        "SHOULD",
+        "Start at line rate",
+        full == len(descents),
+        f"{full} of {len(descents)} series",
     )
     clean = sum(map(_ends_clean, descents.values()))
     text, detail = "Go down to two clean trials in a row", f"{clean} of {len(descents)} series"
@@ -220,4 +226,6 @@ def report(result: "Result", phases: Sequence[str]) -> Section:
         degree = f"conditionally ({len(missed)} SHOULD not met)" if missed else "unconditionally"
         sentence = f"The tests that were run comply with RFC 2544 {degree}."
     rows = [item.row() for item in found]
-    return Section([sentence], [Table(name="conformity", title="Conformity to RFC 2544", rows=rows)])
+    return Section(
+        [sentence], [Table(name="conformity", title="Conformity to RFC 2544", rows=rows)]
+    )

@@ -47,7 +47,9 @@ def _report(result: "Result") -> Section:
     where = {"phase": "latency"}
     return Section(
         views=[
-            table("latency", "Latency at the throughput rate", points, _FIGURES[0], columns, note=note),
+            table(
+                "latency", "Latency at the throughput rate", points, _FIGURES[0], columns, note=note
+            ),
             Plot(
                 name="latency",
                 title="Latency at the throughput rate by frame size",

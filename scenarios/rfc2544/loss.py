@@ -54,7 +54,9 @@ def _report(result: "Result") -> Section:
     columns = mean_of(points, "offered_pps", "Offered") | mean_of(points, "loss_ratio")
     return Section(
         views=[
-            table("loss", "Frame loss", points, "loss_ratio", columns, note="`rate` is of line rate."),
+            table(
+                "loss", "Frame loss", points, "loss_ratio", columns, note="`rate` is of line rate."
+            ),
             Plot(
                 name="loss",
                 title="Frame loss against offered load",

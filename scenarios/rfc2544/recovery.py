@@ -4,7 +4,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.records import Readings, Trial
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of, trial_of, usable
+from pollbench.scenarios.rfc2544.base import (
+    Rates,
+    Section,
+    Test,
+    overhead_s,
+    row_of,
+    trial_of,
+    usable,
+)
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.point import Point

@@ -24,7 +24,9 @@ def naming_keys(points: Sequence[Point]) -> list[str]:
 
 
 def notes(point: Point) -> Value:
-    return "; ".join(dict.fromkeys(str(row["note"]) for row in point.rows if row.get("note"))) or None
+    return (
+        "; ".join(dict.fromkeys(str(row["note"]) for row in point.rows if row.get("note"))) or None
+    )
 
 
 def mean_of(points: Sequence[Point], name: str, heading: str = "") -> dict[str, Cell]:

@@ -91,7 +91,13 @@ def report(result: "Result", *, headline: bool) -> Section:
     )
     views: list[View] = [
         table(
-            "throughput", "Throughput", points, "throughput_pps", rates, note=note, headline=headline
+            "throughput",
+            "Throughput",
+            points,
+            "throughput_pps",
+            rates,
+            note=note,
+            headline=headline,
         )
     ]
     if not headline:

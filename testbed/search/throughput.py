@@ -147,5 +147,7 @@ def find_throughput(run: "Run", point: Point, repeat: int) -> list[Throughput]:
             lower_pps = _carried_pps(trial, bounds.lower_pps)
         upper_pps = None if bounds.upper_pps is None else round(bounds.upper_pps)
         limited_by = limit if upper_pps is None else "dut"
-        results.append(Throughput(goal, lower_pps, upper_pps, limited_by, held_pps, trial, forwarded))
+        results.append(
+            Throughput(goal, lower_pps, upper_pps, limited_by, held_pps, trial, forwarded)
+        )
     return results

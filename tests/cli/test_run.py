@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from tests.waiting import descendants, is_running, wait_until
 
 OWN_SCENARIO = '''

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from tests.waiting import descendants, is_running, wait_until
 
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import journal, lock, server
@@ -13,7 +14,6 @@ from pollbench.testbed.lab import local_lab
 from pollbench.testbed.process import Command, TrialError
 from pollbench.testbed.rig import open_rig
 from pollbench.testbed.transport import LocalTransport
-from tests.waiting import descendants, is_running, wait_until
 
 pytestmark = pytest.mark.usefixtures("quick")
 

@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
+from tests.needs import need_program
 
 import pollbench
 from pollbench.scenarios.execution import UnmeasuredError
-from tests.needs import need_program
 
 
 @pytest.mark.parametrize("link", ["memif", "vhost"])
