@@ -8,9 +8,11 @@ from pathlib import Path
 
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
 from pollbench.scenarios.quickstart import Quickstart
 from pollbench.scenarios.rfc2544 import scenarios as rfc2544
+from pollbench.scenarios.sleep_precision import SleepPrecision
 from pollbench.scenarios.sweep import Sweep
 from pollbench.scenarios.tx_batching import TxBatching
 
@@ -22,6 +24,8 @@ SCENARIOS: dict[str, type[Scenario]] = {
         *rfc2544.ALL,
         TxBatching,
         Mempool,
+        SleepPrecision,
+        KernelPolling,
     )
 }
 

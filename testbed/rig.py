@@ -122,7 +122,9 @@ def open_rig(
         known = {}
         for host in hosts.values():
             host.prepare()
-            known[host.name] = host.call(facts.gather, list(host.node.ports))
+            known[host.name] = host.call(
+                facts.gather, list(host.node.ports), build_prefix(host), host.node.dpdk_prefix
+            )
             measured = host.node.cores if lab.cabled else lab.dut.cores + lab.generator.cores
             host.keep_to_cpus([c for c in known[host.name]["allowed_cpus"] if c not in measured])
         yield Rig(lab, hosts["dut"], hosts["generator"], known, restored)

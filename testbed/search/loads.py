@@ -1,4 +1,4 @@
-"""Trials at chosen loads, for searches that must not mistake the generator's limit for the DUT's."""
+"""Trials at chosen loads, for searches that keep the generator's limit apart from the DUT's."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pollbench.testbed.runner import Measure, Run
 
 T = TypeVar("T")
-# Rounds of attempts at a rate that the generator has already held, so that only noise is in the way.
+# Rounds of attempts at a rate that the generator has already held: only noise is in the way.
 _ROUNDS_AT_A_PROVEN_RATE = 3
 # Each time that the generator falls short again, the ceiling drops further below what it sent.
 _BACK_OFFS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.5, 0.5, 0.5)
