@@ -46,7 +46,8 @@ def build_prefix(host: Host) -> str:
 
 def program(host: Host, name: str, prefix: str | None = None) -> str:
     """The path of one of our C programs, such as "forwarder", which must be built."""
-    path = f"{prefix or build_prefix(host)}/bin/pollbench-{name}"
+    prefix = prefix or build_prefix(host)
+    path = f"{host.home + prefix[1:] if prefix.startswith('~/') else prefix}/bin/pollbench-{name}"
     if not host.call(files.exists, path):
         raise LabError(
             f"{host.name}: DPDK or this version of the dataplane is not installed ({path} is "
