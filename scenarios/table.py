@@ -10,6 +10,7 @@ from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
+from pollbench.scenarios.policies import Policies
 from pollbench.scenarios.quickstart import Quickstart
 from pollbench.scenarios.rfc2544 import scenarios as rfc2544
 from pollbench.scenarios.sleep_precision import SleepPrecision
@@ -26,6 +27,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
         Mempool,
         SleepPrecision,
         KernelPolling,
+        Policies,
     )
 }
 
