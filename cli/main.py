@@ -19,6 +19,7 @@ from pollbench.cli import (
     report,
     restore,
     run,
+    tune,
 )
 
 # Plain help: formatting it with rich would take most of the time that --help is allowed.
@@ -30,6 +31,7 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(compare.compare)
+app.command()(tune.tune)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.command()(restore.restore)
 app.add_typer(guests.app, name="guests")
