@@ -62,7 +62,8 @@ class KernelPolling(Scenario):
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         if taken := [key for key in _KEYS_THAT_THEY_SET if key in given]:
             raise InputError(
-                f"{self.name} sets {taken[0]} itself", "Set configuration, or use the scenario sweep."
+                f"{self.name} sets {taken[0]} itself",
+                "Set configuration, or use the scenario sweep.",
             )
         self._configurations.insist(given)
         settings = read_settings(self.params(), {**self.defaults_for(lab, {}), **given})

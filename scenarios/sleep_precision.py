@@ -150,7 +150,9 @@ class SleepPrecision(Scenario):
             views=[
                 summary.headline_table(points, [*_COLUMNS, *energy]),
                 Plot(name="sleep", title="Time slept", x="sleep_time", y=list(_COLUMNS[:2])),
-                Plot(name="cost", title="Cost of a sleep", x="sleep_time", y=[_COLUMNS[2], *energy]),
+                Plot(
+                    name="cost", title="Cost of a sleep", x="sleep_time", y=[_COLUMNS[2], *energy]
+                ),
                 HistogramPlot(
                     name="sleep-tail",
                     title=f"Time slept when {shortest} is asked for",
