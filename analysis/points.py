@@ -1,5 +1,6 @@
 """Groups a table's rows into points: the repeats of one combination of parameters."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -26,6 +27,7 @@ _SELF_EVIDENT = (
     "sleep",
     "goal",
 )
+_BARE = re.compile(r"0|max|[\d.]+%")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Point:
 def label(parameters: Row) -> str:
     """A short name such as "metronome, 1Mpps, vacation=50us". Null keys are left out."""
     return ", ".join(
-        str(value) if key in _SELF_EVIDENT and value not in ("0", "max") else f"{key}={value}"
+        str(value) if key in _SELF_EVIDENT and not _BARE.fullmatch(str(value)) else f"{key}={value}"
         for key, value in parameters.items()
         if value is not None and not (value == "dataplane" and parameters.get("policy"))
     )

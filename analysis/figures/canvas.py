@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from pollbench.analysis.columns import digits
 from pollbench.analysis.figures.style import PNG_DPI, WIDTH_INCHES
@@ -49,6 +49,10 @@ def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         elif which == "x":
             axis.set_major_locator(LogLocator(numticks=7))
+    elif which == "x":
+        axis.set_major_locator(
+            MaxNLocator(4 if max(values, default=0) >= 1000 else "auto", steps=[1, 2, 5, 10])
+        )
     axis.set_major_formatter(FuncFormatter(lambda value, _: digits(round(value, 12), 6)))
     # Minor ticks would take a quarter of the time that a report needs.
     axis.set_minor_locator(NullLocator())

@@ -73,7 +73,9 @@ def draw_means(view: Plot, data: Dataset) -> Canvas | None:
     curves = [replace(curve, column=curve.column or view.y[0]) for curve in view.references]
     view = replace(view, y=measured, references=curves)
     lines = split(points, view.by, _along(view, points))
-    if view.style == "bars":
+    # Lines of one point each would hide one another.
+    one_x = len({row.get(view.x) for point in points for row in point.rows} - {None}) == 1
+    if view.style == "bars" or (one_x and view.style == "lines" and not view.references):
         canvas = draw_bars(view, points)
     elif any(view.x in point.parameters or point.samples(view.x) for point in points):
         canvas = draw_lines(view, points, lines)

@@ -246,7 +246,7 @@ def test_searches_are_compared_by_their_results(tmp_path):
 
     base = search("a", 8e6)
     comparison = compare(base, search("b", 7e6))
-    assert verdicts(comparison, "regressed") == [("0%", "throughput_pps")]
-    assert verdicts(comparison, "unchanged") == [("0.5%", "throughput_pps")]
+    assert verdicts(comparison, "regressed") == [("goal=0%", "throughput_pps")]
+    assert verdicts(comparison, "unchanged") == [("goal=0.5%", "throughput_pps")]
     with pytest.raises(InputError, match="cut has no finished search"):
         compare(base, write_run(tmp_path / "cut", repeats=1, findings=None))
