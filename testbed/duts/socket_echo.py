@@ -43,11 +43,18 @@ def _validate(lab: Lab, point: Point) -> None:
         raise InputError("place=guest cannot run on a lab of guests", "Use place=host there.")
 
 
+def _build_guest_image() -> None:
+    from pollbench.testbed.guests.image import build_image
+
+    build_image()
+
+
 def _needs(rig: Rig, point: Point) -> list[str]:
     programs = [*kernel_dut.needs(rig, "dut=socket"), program(rig.dut, "echo")]
     receive_paths.require(rig.dut, rig.facts[rig.dut.name]["kernel"], point)
     if point["place"] == "guest":
         require_programs(rig.dut, **{"qemu-system-x86_64": "qemu-system-x86"}, ssh="openssh-client")
+        _build_guest_image()
     return programs
 
 

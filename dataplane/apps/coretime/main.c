@@ -79,6 +79,7 @@ static int counters(void *context, const json_t *request, json_t *reply, struct 
         return -1;
 
     double window_ns = (double)(now.time_ns - meter->at_mark.time_ns);
+    pb_report_value(reply, "elapsed_s", window_ns / PB_NS_PER_S);
     for (int cpu = 0; cpu < meter->possible_cpus; cpu++) {
         if (!CPU_ISSET(cpu, &meter->cpus))
             continue;
