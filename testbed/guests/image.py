@@ -19,6 +19,7 @@ from pollbench.testbed.secret import Secret
 # The oldest model with all that DPDK and its AES drivers need; newer ones are slower to emulate.
 CPU = "Westmere"
 DISK_SIZE = "4G"
+HOST_KEY = "etc/ssh/ssh_host_ed25519_key.pub"
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,11 @@ def _build_natively(tree: Path, listen: Listener) -> None:
 
 
 def _write_disk(tree: Path, disk: Path) -> None:
-    for old in disk.parent.glob("disk-*"):
-        old.unlink()  # a guest that runs from it keeps it open
-    draft = disk.with_suffix(".draft")
+    # The newest stays, as another command may be about to boot it. A running guest keeps its own.
+    for old in sorted(disk.parent.glob("disk-*.img"), key=lambda path: path.stat().st_mtime)[:-1]:
+        old.unlink()
+    draft = disk.with_name("disk.draft")
+    draft.unlink(missing_ok=True)
     run(
         *("unshare", "--map-root-user", "/sbin/mke2fs", "-q", "-t", "ext4", "-m", "0"),
         # The disk is thrown away at each boot, and older GRUBs cannot read a checksum seed.
@@ -68,7 +71,8 @@ def _write_disk(tree: Path, disk: Path) -> None:
 
 
 def _disk_for(tree: Path) -> Path:
-    parts = [tree.name, *map(source_hash, ("dataplane", "kmod", "testbed/guests"))]
+    public_keys = [tree.with_suffix(".key.pub").read_text(), (tree / HOST_KEY).read_text()]
+    parts = [*public_keys, *map(source_hash, ("dataplane", "kmod", "testbed/guests"))]
     return tree.parent / f"disk-{hashlib.sha256(' '.join(parts).encode()).hexdigest()[:12]}.img"
 
 
@@ -77,20 +81,19 @@ def build_image(listen: Listener = lambda event: None) -> Image:
     check_installed()
     cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
     tree = trees.tree_folder()
-    disk, key = _disk_for(tree), tree.with_suffix(".key")
+    key = tree.with_suffix(".key")
     with (cache_folder() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not tree.exists():
             listen(Event("note", "image", f"installing Debian {trees.SUITE}, which takes minutes"))
-            disk.unlink(missing_ok=True)  # it has another host key
             trees.bootstrap(tree)
         if not key.exists():
-            disk.unlink(missing_ok=True)
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "guests", "-f", key)
+        disk = _disk_for(tree)
         if not disk.exists():
             trees.configure(tree, run("ssh-keygen", "-y", "-f", key))
             _build_natively(tree, listen)
             listen(Event("task", "image", "Write the disk"))
             _write_disk(tree, disk)
-    host_key = (tree / "etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[:2]
+    host_key = (tree / HOST_KEY).read_text().split()[:2]
     return Image(disk, tree / "boot/grub/loader.img", key, " ".join(host_key))

@@ -1,0 +1,127 @@
+"""The path of a real lab, in guests. The tests share one pair of guests and run in this order."""
+
+import subprocess
+import time
+from contextlib import closing
+
+import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from pollbench.analysis.errors import LabError
+from pollbench.analysis.records import EMULATED
+from pollbench.testbed.inventory import load_labs
+
+pytestmark = [pytest.mark.guests, pytest.mark.timeout(1500)]
+
+# Emulated generators hold only low rates, and on a busy machine not every time.
+SLOW = {"rate": "1kpps", "duration": "1s", "repeats": 1, "retries": 10}
+TEST_PORTS = ("0000:00:10.0", "0000:00:11.0")
+UDP_RECEIVED = "awk '/^Udp: [0-9]/ {print $2}' /proc/net/snmp"
+# The agent is the parent of the DUT's program.
+KILL_ROOTS_AGENT = """
+readlink /sys/bus/pci/devices/0000:00:10.0/driver
+echo two words | sudo -S kill -KILL $(ps -o ppid= -C pollbench-echo)
+"""
+BY_KERNEL_ARGUMENTS = ("/proc/irq/default_smp_affinity", "/sys/devices/virtual/workqueue")
+
+
+@pytest.fixture(scope="module")
+def untouched(guests):
+    return guests.state()
+
+
+@pytest.fixture(scope="module")
+def provisioned(cli, guests, untouched):
+    cli("provision", "--lab", guests.inventory)
+    return guests.state()
+
+
+def test_check_changes_nothing_and_the_ssh_port_is_refused(cli, guests, untouched, tmp_path):
+    lab = guests.variant(tmp_path, pollbench_ports=["00:10.0", "00:02.0"])
+    done = cli("provision", "--lab", lab, "--check", status=3)
+    assert "guest-dut: pollbench_ports: 0000:00:02.0 (enp0s2) carries the SSH" in done.stderr
+    for change in ("boot with: isolcpus=", "reserve 384 hugepages", "bind 0000:00:11.0 (e1000e)"):
+        assert f"guest-generator: would {change}" in done.stdout
+    assert guests.state() == untouched
+
+
+def test_provisioning_takes_effect(guests, provisioned):
+    for lines in provisioned.values():
+        assert {f"port {port} vfio-pci (null)" for port in TEST_PORTS} <= set(lines)
+        assert {"port 0000:00:02.0 virtio-pci (null)", "nr_hugepages:384"} <= set(lines)
+        assert "/proc/irq/default_smp_affinity:1" in lines
+    assert {"hr_sleep ", "kbp ", "/dev/ipmi0 660 pollbench"} <= set(provisioned["dut"])
+    script = "cat /sys/devices/system/cpu/isolated; test -r /dev/hr_sleep && ipmitool mc info"
+    assert guests.shell("dut", script).startswith("1\nDevice ID")
+
+
+@pytest.fixture(scope="module")
+def with_sudo_password(guests, provisioned, tmp_path_factory):
+    """From here on the DUT's sudo wants a password, which is in Vault."""
+    guests.shell(
+        "dut",
+        """sudo sh -c 'echo "lab:two words" | chpasswd -c SHA256
+        echo "lab ALL=(ALL) ALL" >/etc/sudoers.d/pollbench'""",
+    )
+    folder = tmp_path_factory.mktemp("vault")
+    (folder / "password").write_text("open sesame")
+    (folder / "host_vars").mkdir()
+    secret = VaultLib().encrypt("ansible_become_password: two words", VaultSecret(b"open sesame"))
+    (folder / "host_vars/guest-dut.yml").write_bytes(secret)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", str(folder / "password"))
+        yield guests.variant(folder)
+
+
+def test_a_second_provisioning_changes_nothing(cli, with_sudo_password):
+    assert cli("provision", "--lab", with_sudo_password).stdout.endswith("Nothing to change.\n")
+
+
+def test_a_missing_or_wrong_sudo_password(guests, with_sudo_password, tmp_path):
+    for password, message in (("", "sudo needs a password"), ("one", "did not accept")):
+        (lab,) = load_labs(guests.variant(tmp_path, ansible_become_password=password))
+        with closing(lab.dut.connect()) as transport, pytest.raises(LabError, match=message):
+            transport.open(["true"], root=True)
+
+
+def test_a_sweep_on_vfio_and_hugepages(cli, with_sudo_password, tmp_path):
+    out = tmp_path / "out"
+    cli("run", "sweep", "--lab", with_sudo_password, "--out", out, policy="busy,metronome", **SLOW)
+    valid = [trial for trial in cli.export(out) if trial["valid"]]
+    assert sorted(trial["policy"] for trial in valid) == ["busy", "metronome"]
+    for trial in valid:
+        assert trial["link"] == "cable"
+        assert trial["sent"] == pytest.approx(1000, abs=10)
+        assert trial["received"] > 900 and trial["latency_p50_us"] > 0
+    assert "--in-memory" in (log := (out / "logs/dut.log").read_text()) and "IOMMU type 1" in log
+    assert EMULATED in (out / "report.html").read_text()
+    assert not [path for path in out.rglob("*.*") if b"two words" in path.read_bytes()]
+
+
+def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_password, tmp_path):
+    """A socket DUT takes a port from vfio-pci, so there is a change to undo."""
+    words = ["run", "sweep", "--lab", with_sudo_password, "--out", tmp_path / "out"]
+    settings = SLOW | {"dut": "socket", "duration": "10min"}
+    with subprocess.Popen(cli.argv(*words, **settings), stderr=subprocess.PIPE, text=True) as run:
+        try:
+            while int(guests.shell("dut", UDP_RECEIVED)) < 500:
+                assert run.poll() is None, run.stderr.read()
+                time.sleep(1)
+            # The generator's agent cleans up by itself. The DUT's gets no chance to.
+            assert "e1000e" in guests.shell("dut", KILL_ROOTS_AGENT)
+        finally:
+            run.kill()
+    restored = cli("restore", "--lab", with_sudo_password, "--wait", "2min").stdout
+    assert "guest-dut: 0000:00:10.0 back to vfio-pci" in restored
+    assert guests.state() == provisioned
+
+
+def test_the_teardown_gives_the_hosts_back(cli, guests, untouched, with_sudo_password):
+    # A second reboot would show nothing new.
+    lab = with_sudo_password
+    lab.write_text(lab.read_text().replace("allow_reboot: true", "allow_reboot: false"))
+    assert "a reboot is needed" in cli("provision", "--lab", lab, "--teardown").stdout
+    for role, lines in guests.state().items():
+        # These two follow the kernel's arguments, until that reboot.
+        differing = set(lines) ^ set(untouched[role])
+        assert not [line for line in differing if not line.startswith(BY_KERNEL_ARGUMENTS)]
