@@ -1,6 +1,7 @@
 /* A set's bookkeeping: what to release, what is shared, and what to report. */
 #include "nf/set.h"
 
+#include <rte_cycles.h>
 #include <stdlib.h>
 
 #define EVERY_NODE (-2)
@@ -38,8 +39,11 @@ struct nf_set *nf_set_create(struct pb_options *options, const struct nf_ports *
                              struct pb_error *error)
 {
     struct nf_set *set = allocate_record(sizeof(*set), error);
-    if (set != NULL)
-        *set = (struct nf_set){.options = options, .ports = *ports, .facts = pb_report_create()};
+    if (set == NULL)
+        return NULL;
+    *set = (struct nf_set){.options = options, .ports = *ports, .facts = pb_report_create()};
+    /* What turns a function's time per packet into cycles. */
+    pb_report_count(set->facts, "tsc_hz", rte_get_tsc_hz());
     return set;
 }
 

@@ -3,11 +3,15 @@
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.point import Point
 
-_STANDARD_FRAME_BYTES = 1518
 # By IP version: the outer header; ESP's header, IV, longest padding and ICV; the repeated stamp.
 _ESP_GROWTH_BYTES = {4: 20 + 57 + 12, 6: 40 + 57 + 12}
+
+
+def _runs(point: Point, *functions: str) -> bool:
+    return point.has("nf", *functions) or point.has("finish_nf", *functions)
 
 
 def _generates_flow_table(point: Point) -> bool:
@@ -20,7 +24,7 @@ def traffic_keys(point: Point) -> tuple[str, ...]:
 
 
 def _crypto_card(lab: Lab, point: Point) -> str | None:
-    if not point.has("nf", "ipsec", "ipsec-in", "aes"):
+    if not _runs(point, "ipsec", "ipsec-in", "aes"):
         return None
     device = point["crypto_device"] or lab.dut.crypto_device
     return None if device in (None, "ipsec_mb", "openssl") else str(device)
@@ -39,7 +43,7 @@ def options(lab: Lab, point: Point) -> list[str]:
             f"--flows-ip=ipv{point['ip']}",
             f"--flows-protocol={point['protocol']}",
         ]
-    if point.has("nf", "ipsec"):
+    if _runs(point, "ipsec"):
         words.append("--ipsec-stamp=1")
     if card := _crypto_card(lab, point):
         words.append(f"--crypto-device={card}")
@@ -55,7 +59,7 @@ def _validate_chain(point: Point, chain: list[str]) -> None:
         )
     if "ipsec" not in chain or "ipsec-in" in chain or point["link"] not in ("cable", "veth"):
         return
-    largest = _STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
+    largest = STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
     if max(units.frame_sizes(point.text("size"))) > largest:
         raise InputError(
             f"size: in an ESP tunnel, frames of size {point['size']} would exceed the link's MTU",
@@ -64,8 +68,9 @@ def _validate_chain(point: Point, chain: list[str]) -> None:
 
 
 def validate(lab: Lab, point: Point) -> None:
+    second_stage = point.text("finish_nf").split("+") if point["finish_nf"] else []
     for chain in point.text("nf").split("/"):
-        _validate_chain(point, chain.split("+"))
+        _validate_chain(point, chain.split("+") + second_stage)
     if _generates_flow_table(point) and (
         point["destinations"] != "flows" or point["pattern"] == "pcap"
     ):

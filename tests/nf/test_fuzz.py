@@ -1,4 +1,4 @@
-"""Runs the libFuzzer targets briefly. FUZZ_SECONDS makes it longer."""
+"""Runs the libFuzzer targets briefly. FUZZ_RUNS makes it longer."""
 
 import os
 import random
@@ -15,7 +15,7 @@ from tests.nf.frames import STAMP, frame, ip
 from tests.nf.tunnels import SUITES, Tunnel
 
 SOURCE = Path(__file__).resolve().parents[2] / "dataplane"
-SECONDS = int(os.environ.get("FUZZ_SECONDS", "5"))
+RUNS = int(os.environ.get("FUZZ_RUNS", "30000"))
 CHAINS = 10
 
 
@@ -67,7 +67,7 @@ def fuzzers(tmp_path_factory):
 def test_fuzzing_finds_nothing(fuzzers, tmp_path, target, seeds):
     for number, seed in enumerate(seeds()):
         (tmp_path / f"seed-{number}").write_bytes(seed)
-    limits = [f"-max_total_time={SECONDS}", "-timeout=60", f"-artifact_prefix={tmp_path}/"]
+    limits = [f"-runs={RUNS}", "-timeout=60", f"-artifact_prefix={tmp_path}/"]
     # DPDK's libraries keep memory that they never free.
     output = run(fuzzers / f"fuzz-{target}", *limits, tmp_path, ASAN_OPTIONS="detect_leaks=0")
     assert "\tNEW " in output, "the fuzzer reached no code beyond its seeds"
