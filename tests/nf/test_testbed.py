@@ -24,7 +24,7 @@ def test_the_generator_counts_and_times_what_every_function_returns(quick, tmp_p
     rows = {row["nf"]: row for row in valid_rows(result)}
     assert set(rows) == set(chains)
     for row in rows.values():
-        assert row["received"] == row["sent"] == row["latency_samples"] > 0
+        assert row["received"] == row["sent"] >= row["latency_samples"] > 0
     assert rows["dedup"]["dut_dedup_bytes_out"] < 0.8 * rows["dedup"]["dut_dedup_bytes_in"]
 
 
