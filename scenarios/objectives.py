@@ -1,12 +1,14 @@
 """Holds a policy's settings to objectives, and finds the longest wait that still meets them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from pollbench.analysis import units
+from pollbench.analysis.columns import Column, describe
 from pollbench.analysis.records import Readings, Trial
+from pollbench.analysis.views import Row, Value
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.kinds import Choice
@@ -46,6 +48,21 @@ def add_latency(readings: Readings, percentile: float) -> Readings:
     why_absent = readings.absent.get("latency_p50_us", "the generator gave no histogram")
     readings.set(LATENCY, None if latency_ns is None else latency_ns / 1e3, why_absent)
     return readings
+
+
+def readable(rows: Sequence[Row], headings: Mapping[str, str]) -> list[Row]:
+    """These columns of the rows, under these headings, with their units."""
+
+    def cell(name: str, value: Value) -> Value:
+        return value * describe(name).factor if isinstance(value, float) else value
+
+    return [
+        {
+            Column(heading, describe(name).unit).heading: cell(name, row[name])
+            for name, heading in headings.items()
+        }
+        for row in rows
+    ]
 
 
 @dataclass(frozen=True)
@@ -135,7 +152,9 @@ def search_wait(
         if not outcome.measured or _CLOSE <= miss <= 1 or (unaffected and missed_s == math.inf):
             break
         met_s, missed_s = (tried_s, missed_s) if miss <= 1 else (met_s, tried_s)
-        next_s = tried_s * _AIM / min(max(miss, 1 / _LARGEST_STEP), _LARGEST_STEP)
+        # Until something meets the objectives, each miss lowers the aim.
+        aim = _AIM if met_s else _AIM ** (1 + len(tried))
+        next_s = tried_s * aim / min(max(miss, 1 / _LARGEST_STEP), _LARGEST_STEP)
         if not met_s < next_s < missed_s:
             next_s = math.sqrt(met_s * missed_s)
     return list(tried.values())

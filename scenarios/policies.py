@@ -23,7 +23,11 @@ from pollbench.testbed.runner import Run
 
 # How much more of a core than the best other policy `auto` may use and still count as its equal.
 MARGIN_CORES = 0.03
-_MODES = ["dut_interrupt_share", "dut_sleep_share", "dut_spin_share"]
+_MODES = {
+    "dut_interrupt_share": "Interrupts",
+    "dut_sleep_share": "Sleeps",
+    "dut_spin_share": "Spinning",
+}
 
 
 def _load(point: Mapping[str, object], keys: Sequence[str]) -> list[object]:
@@ -86,14 +90,21 @@ def _sentences(rows: Sequence[Row]) -> list[str]:
     return sentences
 
 
-def _views(rows: Sequence[Row], points: Sequence[stored.Point]) -> list[View]:
-    hidden = (*_MODES, "extra_cores_ci_low", "extra_cores_ci_high")
-    confirmed: Row = {"stage": "confirm"}
+def _views(rows: Sequence[Row], points: Sequence[stored.Point], keys: Sequence[str]) -> list[View]:
+    where = {key: key for key in keys} | {"latency_budget": "Budget"}
+    comparison = {
+        LATENCY: "Latency",
+        "meets_budget": "Met",
+        "cpu_cores": "CPU",
+        "best_other": "Cheapest other",
+        "best_other_cores": "Its CPU",
+        "n": "n",
+    }
     return [
         Table(
             name="auto",
             title="auto against the cheapest other policy that meets the budget",
-            rows=[{k: v for k, v in row.items() if k not in hidden} for row in rows],
+            rows=objectives.readable(rows, where | comparison),
             note="Means of n trials. Metronome's vacation was tuned for each row, in other trials.",
             headline=True,
         ),
@@ -101,19 +112,15 @@ def _views(rows: Sequence[Row], points: Sequence[stored.Point]) -> list[View]:
             name="auto-cpu",
             title="CPU of auto, and its excess over the cheapest other policy",
             table="results",
-            x="rate",
+            x="latency_budget",
             y=["cpu_cores", "extra_cores"],
-            by=["latency_budget"],
-            style="bars",
+            by=list(keys),
+            x_log=True,
         ),
-        Plot(
+        Table(
             name="auto-modes",
             title="Time that auto spent in each mode",
-            x="rate",
-            y=_MODES,
-            where=confirmed | {"policy": "auto"},
-            by=["latency_budget"],
-            style="bars",
+            rows=objectives.readable(rows, where | _MODES),
         ),
         *(
             Plot(
@@ -122,7 +129,7 @@ def _views(rows: Sequence[Row], points: Sequence[stored.Point]) -> list[View]:
                 note="Lower left is better.",
                 x=LATENCY,
                 y=["cpu_cores"],
-                where=confirmed | {"rate": rate},
+                where={"stage": "confirm", "rate": rate},
                 by=["policy"],
                 style="points",
                 x_log=True,
@@ -219,4 +226,4 @@ class Policies(Scenario):
         ]
         if not rows:
             return Findings(summary=["Policy auto has no valid trial."])
-        return Findings(summary=_sentences(rows), results=rows, views=_views(rows, points))
+        return Findings(summary=_sentences(rows), results=rows, views=_views(rows, points, keys))

@@ -103,7 +103,7 @@ class _Search:
     def record(self, outcome: Outcome, stage: str, extra: Row) -> None:
         point = outcome.point
         keys = ["policy", KNOBS.get(point.text("policy")), *self.run.plan.swept]
-        keys += ["latency_percentile"] if point["policy"] == "auto" else []
+        keys += ["latency_percentile"] if point["latency_percentile"] != 50 else []
         keys += ["threads"] if point["policy"] == "metronome" else []
         settings: Row = {
             key: point[key]

@@ -6,7 +6,7 @@ from pollbench.analysis.columns import describe, digits, number, outward
 from pollbench.analysis.records import Findings
 from pollbench.analysis.result import Result
 from pollbench.analysis.views import Plot, Row, Table, View
-from pollbench.scenarios.objectives import LATENCY
+from pollbench.scenarios.objectives import LATENCY, readable
 
 COSTS = {"cpu": "cpu_cores", "watts": "package_watts", "system-watts": "system_watts"}
 
@@ -81,19 +81,26 @@ def tune_findings(result: Result) -> Findings:
     rows, goal = result.findings.results, result.records[0].point
     cost = COSTS[str(goal["minimise"])]
     title = f"{describe(cost).quantity} against latency"
-    shown = ("settings", "n", cost, LATENCY, "loss_ratio", "meets")
+    shown = {
+        "settings": "Settings",
+        "n": "n",
+        cost: describe(cost).quantity,
+        LATENCY: f"p{_number(goal, 'percentile'):g}",
+        "loss_ratio": "Loss",
+        "meets": "Meets",
+    }
     views: list[View] = [
         Table(
             name="front",
             title=f"{title}: the front",
-            rows=[{name: row[name] for name in shown} for row in front(rows, cost)],
+            rows=readable(front(rows, cost), shown),
             note="Cost is the mean over the loads; latency and loss are those of the worst load.",
             headline=True,
         ),
         Table(
             name="tried",
             title="Everything tried",
-            rows=[{name: row[name] for name in ("stage", *shown)} for row in rows],
+            rows=readable(rows, {"stage": "Stage"} | shown),
         ),
     ]
     if any(row[LATENCY] is not None for row in rows):
