@@ -13,12 +13,16 @@ def _print_finding(status: str, subject: str, text: str, fix: str) -> None:
     lead = f"  {status:<{_STATUS_WIDTH}}{subject:<{_SUBJECT_WIDTH - 1}} "
     indent = " " * (2 + _STATUS_WIDTH + _SUBJECT_WIDTH)
     wrapper = textwrap.TextWrapper(
-        # Into a pipe, a finding stays on its line for grep.
+        # Nothing is wrapped for a pipe.
         width=max(shutil.get_terminal_size((10_000, 0)).columns, 70),
         subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    # A subject that overruns its column has the line to itself.
+    if len(lead) > len(indent):
+        print(lead.rstrip())
+        lead = indent
     for line in (*text.splitlines(), *([f"Fix: {fix}"] if fix else [])):
         wrapper.initial_indent, lead = lead, indent
         print(wrapper.fill(line), flush=True)

@@ -1,5 +1,6 @@
 """Sends frames through a DUT, and tells from where they come back how the ports are joined."""
 
+import copy
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -51,27 +52,25 @@ def _send_frames(rig: Rig, point: Point) -> tuple[Ports, float | None]:
 
 
 def _speed_findings(lab: Lab, ports: Ports) -> Iterator[Finding]:
-    for address, port in zip(lab.generator.ports, ports, strict=False):
+    for address, port in zip(lab.generator.ports, ports, strict=True):
         if not lab.emulated and port["speed_bps"] not in (None, lab.line_rate_bps):
             speed = f"{port['speed_bps'] / 1e9:g}Gbps"
             text = f"{address} runs at {speed}, and the lab says {lab.line_rate_bps / 1e9:g}Gbps"
             yield Finding("problem", "link speed", text, f"Set pollbench_line_rate: {speed}.")
 
 
-def judge_cables(
-    lab: Lab, ports: Ports, dut_received: float | None, *, echoes: bool = False
-) -> Iterator[Finding]:
-    """A DUT that routes sends each port's frames out of the other; one that `echoes` does not."""
+def judge_cables(lab: Lab, ports: Ports, dut_received: float | None) -> Iterator[Finding]:
+    """For one port or two. The DUT sends each port's frames out of the other, if there is one."""
     names = lab.generator.ports
-    if down := [name for name, port in zip(names, ports, strict=False) if not port["link_up"]]:
+    if down := [name for name, port in zip(names, ports, strict=True) if not port["link_up"]]:
         text = f"the link of {lab.generator.name}'s {', '.join(down)} is down"
         yield Finding("problem", "cabling", text, "Check its cable, and pollbench_ports on both.")
         return
     yield from _speed_findings(lab, ports)
     heard = [port["heard_from"] for port in ports]
     straight = [[n] for n in range(len(ports))]
-    if heard == (straight if echoes else straight[::-1]) and dut_received != 0:
-        pairs = zip(names, lab.dut.ports[: len(ports)], strict=False)
+    if heard == straight[::-1] and dut_received != 0:
+        pairs = zip(names, lab.dut.ports, strict=True)
         joined = ", ".join(f"{near} to {far}" for near, far in pairs)
         yield Finding("ok", "cabling", f"frames pass through the DUT: {joined}")
     elif dut_received == 0:
@@ -87,13 +86,24 @@ def judge_cables(
         yield Finding("problem", "cabling", text, fix)
 
 
+def _narrowed(rig: Rig, ports: slice) -> Rig:
+    dut, generator = map(copy.copy, rig.hosts)
+    for host in (dut, generator):
+        host.node = replace(host.node, ports=host.node.ports[ports])
+    lab = replace(rig.lab, dut=dut.node, generator=generator.node)
+    return replace(rig, lab=lab, dut=dut, generator=generator)
+
+
 def _cables(rig: Rig) -> Iterator[Finding]:
-    dut = "socket" if rig.lab.dut.driver == "kernel" else "dataplane"
-    try:
-        point = point_with(rig.lab, dut=dut, directions=len(rig.lab.dut.ports))
-        yield from judge_cables(rig.lab, *_send_frames(rig, point), echoes=dut == "socket")
-    except PollbenchError as error:
-        yield refusal("problem", "cabling", error)
+    """As many at a time as the DUT can tell apart."""
+    dut, step = ("socket", 1) if rig.lab.dut.driver == "kernel" else ("dataplane", 2)
+    for first in range(0, len(rig.lab.dut.ports), step):
+        part = _narrowed(rig, slice(first, first + step))
+        try:
+            point = point_with(part.lab, dut=dut, directions=len(part.lab.dut.ports))
+            yield from judge_cables(part.lab, *_send_frames(part, point))
+        except PollbenchError as error:
+            yield refusal("problem", "cabling", error)
 
 
 def _virtual_link(rig: Rig, name: str, if_broken: Status) -> Finding:

@@ -13,10 +13,10 @@ from pollbench.testbed.rig import Rig
 
 
 def _available(rig: Rig, **settings: str) -> Finding:
-    """Asks what a run would ask before its first trial."""
-    subject = " ".join(f"{key}={value}" for key, value in settings.items())
+    """Asks what a run would ask before its first trial. The last setting is the subject."""
+    subject = "=".join([*settings.items()][-1])
     try:
-        point = point_with(rig.lab, **settings)
+        point = point_with(rig.lab, ports=1, **settings)
         for key, kinds in (("dut", DUTS), ("generator", GENERATORS), ("link", LINKS)):
             kinds[point.text(key)].needs(rig, point)
     except PollbenchError as error:

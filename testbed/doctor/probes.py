@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from pollbench.analysis.columns import describe
+from pollbench.analysis.columns import digits
 from pollbench.analysis.errors import LabError, PollbenchError
 from pollbench.analysis.records import Readings
 from pollbench.testbed.agent import files, tuning
@@ -42,7 +42,7 @@ def instruments(rig: Rig) -> Iterator[Finding]:
         if (value := readings.number(column)) is None:
             yield Finding("absent", kind.title, readings.absent[column])
         else:
-            yield Finding("ok", kind.title, f"{column} now reads {describe(column).text(value)}")
+            yield Finding("ok", kind.title, f"{column} now reads {digits(value)}")
     if (busy := readings.number("busy_cores") or 0) > _NOTICEABLE_CORES:
         text = f"other programs are using {busy:.2f} cores of the DUT's CPUs"
         yield Finding("warning", "load", text, "Stop them, or they will distort CPU and latency.")
