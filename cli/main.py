@@ -12,6 +12,7 @@ from pollbench.analysis.errors import PollbenchError
 from pollbench.cli import (
     catalogue,
     compare,
+    doctor,
     execute,
     export,
     guests,
@@ -26,6 +27,7 @@ from pollbench.cli import (
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command("list")(catalogue.list_scenarios)
 app.command()(catalogue.show)
+app.command()(doctor.doctor)
 app.command()(provision.provision)
 app.command()(run.run)
 app.command()(report.report)

@@ -25,7 +25,7 @@ startlan 1
  allowed_auths_admin md5
  guid 00112233445566778899aabbccddeeff
 endlan
-user 2 true "{user}" '{password}' admin 10 md5
+user 2 true "{user}" "{password}" admin 10 md5
 """
 
 
