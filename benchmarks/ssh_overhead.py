@@ -6,12 +6,13 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
+from tests.sshd.server import running_sshd
+
 import pollbench
 from benchmarks import Figure
 from pollbench.analysis.stats import mean_interval
 from pollbench.testbed.build import build_folder
 from pollbench.testbed.lab import local_lab
-from tests.sshd.server import running_sshd
 
 ROUNDS = 5
 TRIALS_PER_RUN = 11

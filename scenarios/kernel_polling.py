@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Findings
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.optional import OptionalValues
 from pollbench.testbed.bench import Bench, Checked
@@ -14,7 +13,6 @@ from pollbench.testbed.parameters.point import Param
 from pollbench.testbed.plan import Plan, Settings, read_settings
 
 if TYPE_CHECKING:
-    from pollbench.analysis.result import Result
     from pollbench.testbed.runner import Run
 
 

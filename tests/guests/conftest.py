@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from tests.needs import need_program
 
 from pollbench.testbed.guests.tools import PACKAGES
-from tests.needs import need_program
 
 # All that provisioning or a run may change on a host, as text that two readings can be compared by.
 STATE = r"""

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from tests.needs import need, need_program, need_root
 
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-
 from tests.program import Program
 
 SPIN_S = 0.2

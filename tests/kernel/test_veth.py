@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tests.waiting import wait_until
 
 import pollbench
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import kbp
-from tests.waiting import wait_until
 
 RELEASE = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 
@@ -81,7 +81,9 @@ def test_a_killed_run_leaves_no_namespace_and_no_thread(kernel_lab, cli, tmp_pat
     with subprocess.Popen(cli.argv("run", "sweep", "--out", tmp_path, **settings)) as controller:
         try:
             # The two holders, the generator and the echo program.
-            wait_until(lambda: len(namespace_holders() - others) >= 4 and napi_threads(), "it is up")
+            wait_until(
+                lambda: len(namespace_holders() - others) >= 4 and napi_threads(), "it is up"
+            )
         finally:
             controller.kill()
     wait_until(lambda: not namespace_holders() - others and not napi_threads(), "all is gone")
