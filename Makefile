@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-guests lint bench
+.PHONY: setup demo test test-guests test-wheel lint bench
 
 setup: .venv/installed
 	$(BIN)/pollbench provision
@@ -14,6 +14,9 @@ test: setup .venv/test-tools
 
 test-guests: setup .venv/test-tools
 	$(BIN)/pytest -m guests
+
+test-wheel: setup .venv/test-tools
+	PATH="$(CURDIR)/$(BIN):$$PATH" tools/check-wheel
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
