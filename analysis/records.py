@@ -143,13 +143,24 @@ class Manifest:
     format_version: int = FORMAT_VERSION
 
 
+Verdict = Literal["holds", "fails", "inconclusive", "not-measurable"]
+
+
 @dataclass(frozen=True)
 class Claim:
     claim: str
     paper_value: str
     measured_value: str | None
-    verdict: Literal["holds", "fails", "inconclusive", "not-measurable"]
+    # On the claim's direction.
+    verdict: Verdict
     reason: str
+    # How the measured values stand to the published ones.
+    size: str | None = None
+    rule: str | None = None
+    needs: str | None = None
+    paper: str | None = None
+    # The name of the view that shows it.
+    figure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -160,5 +171,7 @@ class Findings:
     results: list[Row] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     views: list[View] = field(default_factory=list)
+    # The sentences that head each section of the views.
+    sections: dict[str, list[str]] = field(default_factory=dict)
     # False when the run was cut short.
     complete: bool = True

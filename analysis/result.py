@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -137,6 +137,20 @@ class Result:
     def parameters(self) -> list[str]:
         """The columns of `trials` that say what was asked for."""
         return list(dict.fromkeys(key for trial in self.records for key in trial.point))
+
+    def part(self, experiment: str) -> "Result":
+        """One experiment of a study, as if it had been run alone."""
+        part = object.__new__(Result)
+        part.folder, part.warnings = self.folder, self.warnings
+        part.records = [t for t in self.records if t.point.get("experiment") == experiment]
+        used = {
+            key: list(dict.fromkeys(trial.point.get(key) for trial in part.records))
+            for key in part.parameters
+        }
+        part.manifest = replace(self.manifest, settings=used)
+        own = (row for row in self.findings.results if row.get("experiment") == experiment)
+        part.findings = Findings(results=[row for row in own if "status" not in row])
+        return part
 
     def details(self, trial_index: int) -> Readings:
         """A trial's histograms and series, read from disk on each call."""

@@ -22,11 +22,19 @@ class Curve:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Figure:
+class _View:
     # The file name under figures/.
     name: str
     title: str
     note: str = ""
+    # Warnings that belong in this view's own files, beyond those of the whole result.
+    caveats: list[str] = field(default_factory=list)
+    # The heading that it stands under.
+    section: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Figure(_View):
     # Only rows with these values are drawn.
     where: Row = field(default_factory=dict)
     # One line per combination of these columns; None takes every parameter that varies.
@@ -67,11 +75,8 @@ class SeriesPlot(_Figure):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
-    name: str
-    title: str
+class Table(_View):
     rows: list[Row]
-    note: str = ""
     # Also printed in the terminal when the run ends.
     headline: bool = False
     kind: Literal["table"] = "table"

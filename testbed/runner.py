@@ -1,5 +1,6 @@
 """What a scenario drives: trials that are retried, journalled, and not repeated on resume."""
 
+import copy
 import hashlib
 import json
 import random
@@ -40,13 +41,21 @@ class Run:
         self.failures: list[str] = []
         self._writer, self._measure, self._tell = writer, measure, tell
         self._seed = plan.points[0].integer("seed")
+        self._tags: Row = {}
         self._asked: Counter[str] = Counter()
         self._journalled: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in writer.earlier_trials:
             self._journalled[trial.key].append(trial)
 
+    def part(self, experiment: str, plan: Plan, measure: Measure) -> "Run":
+        """A run of another plan into the same journal, whose trials name their `experiment`."""
+        part = copy.copy(self)
+        part.plan, part.results, part.failures = plan, [], []
+        part._measure, part._tags = measure, {"experiment": experiment}
+        return part
+
     def _key(self, point: Point, repeat: int) -> str:
-        request = json.dumps([dict(point), repeat], sort_keys=True)
+        request = json.dumps([{**self._tags, **point}, repeat], sort_keys=True)
         digest = hashlib.sha256(request.encode()).hexdigest()[:16]
         self._asked[digest] += 1
         return f"{digest}-{self._asked[digest]}"
@@ -66,7 +75,8 @@ class Run:
         readings.values["pair"] = self.lab.dut.name
         if self.lab.emulated:
             readings.values["emulated"] = True
-        trial = self._writer.append(key, attempt, repeat, started_at, dict(point), readings)
+        asked = {**self._tags, **point}
+        trial = self._writer.append(key, attempt, repeat, started_at, asked, readings)
         self._tell(trial, False)
         return trial
 

@@ -1,0 +1,85 @@
+"""Joins the findings of a study's experiments, under its claims."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pollbench.analysis.points import label
+from pollbench.analysis.records import Claim, Findings
+from pollbench.analysis.result import Result
+from pollbench.analysis.views import Row, Table, View
+
+_NOT_SETTINGS = ("experiment", "status", "reason")
+
+
+def _notes(result: Result, experiment: str, *statuses: str) -> list[str]:
+    """What the run noted of an experiment: a sentence per reason, naming the values it is about."""
+    values: dict[str, list[str]] = {}
+    for row in result.findings.results:
+        if row.get("experiment") == experiment and row.get("status") in statuses:
+            name = label({key: value for key, value in row.items() if key not in _NOT_SETTINGS})
+            values.setdefault(str(row["reason"]).rstrip("."), []).extend(filter(None, [name]))
+    return [f"{'; '.join(names)}: {why}." if names else f"{why}." for why, names in values.items()]
+
+
+def _experiment_row(result: Result, name: str, description: str) -> Row:
+    trials = result.part(name).records
+    return {
+        "experiment": name,
+        "what it measures": description,
+        "valid trials": sum(trial.valid for trial in trials),
+        "left out": " ".join(_notes(result, name, "skipped", "stopped")) or None,
+    }
+
+
+def _own(view: View, experiment: str, caveats: list[str]) -> View:
+    view = replace(view, caveats=[*view.caveats, *caveats], section=experiment)
+    if isinstance(view, Table):
+        return replace(view, headline=False)
+    return replace(view, where={**view.where, "experiment": experiment})
+
+
+def _how(result: Result) -> list[str]:
+    settings = result.manifest.settings
+    quick = settings.get("profile") != ["paper"]
+    sentences = [
+        "Profile quick: trials are shorter and fewer than the published ones."
+        if quick
+        else "Profile paper: the published parameters.",
+        *_notes(result, "calibration", "scaled"),
+    ]
+    changed = [
+        f"{key}={','.join(map(str, values))}"
+        for key, values in settings.items()
+        if key not in ("experiment", "profile", "seed")
+    ]
+    return sentences + [f"Set for every experiment: {' '.join(changed)}."] * bool(changed)
+
+
+def study_findings(
+    result: Result,
+    claims: Sequence[Claim],
+    parts: Mapping[str, tuple[str, Findings]],
+    citations: Sequence[str],
+) -> Findings:
+    """`parts` has each experiment's description and findings, by its name."""
+    counts = Counter(claim.verdict for claim in claims)
+    tally = (
+        f"Of {len(claims)} claims: {counts['holds']} hold, {counts['fails']} fail, "
+        f"{counts['inconclusive']} inconclusive, {counts['not-measurable']} not measurable on this lab."
+    )
+    rows = [_experiment_row(result, name, description) for name, (description, _) in parts.items()]
+    views: list[View] = [
+        Table(name="experiments", title="Experiments", rows=rows, note=" ".join(citations))
+    ]
+    results = [row for row in result.findings.results if "status" in row]
+    for name, (_, findings) in parts.items():
+        views += [_own(view, name, _notes(result, name, "caveat")) for view in findings.views]
+        results += [{"experiment": name, **row} for row in findings.results]
+    return Findings(
+        summary=[tally, *_how(result)],
+        results=results,
+        claims=list(claims),
+        views=views,
+        sections={name: [text, *found.summary] for name, (text, found) in parts.items()},
+    )

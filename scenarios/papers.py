@@ -1,0 +1,11 @@
+"""Every paper in one run and one report."""
+
+from pollbench.scenarios.study import Study
+
+
+class Papers(Study):
+    """Every experiment of the five papers that the lab can run, and a verdict on each claim."""
+
+    name = "papers"
+    needs = "root for the kernel's paths; a claim says what else it lacks"
+    papers = ()

@@ -1,0 +1,169 @@
+"""A scenario that is made of experiments, and judges papers' claims on their trials."""
+
+import hashlib
+import inspect
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING, ClassVar
+
+from pollbench.analysis.claims import PaperClaim, judge
+from pollbench.analysis.errors import LabError
+from pollbench.analysis.evidence import Evidence
+from pollbench.analysis.records import Findings
+from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.experiment import Experiment, Keys, Prepared, prepare, usable_keys
+from pollbench.scenarios.scale import Scale
+from pollbench.testbed.bench import Bench, Checked
+from pollbench.testbed.connection import ConnectionLostError
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.kinds import Choice
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.plan import Plan, read_settings
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+    from pollbench.testbed.runner import Run
+
+_PROFILE = Param(
+    "profile",
+    Choice("quick", "paper"),
+    "quick",
+    "paper: the published parameters; quick: shorter, and scaled to what this lab measures",
+    "run",
+)
+# The user's keys that say what the lab is, and so hold for calibrations too.
+_LAB_KEYS = ("generator", "link", "build", "seed", "retries")
+
+
+@dataclass(frozen=True)
+class Paper:
+    # Short, to head its claims.
+    name: str
+    citation: str
+    experiments: Sequence[type[Experiment]]
+    claims: Sequence[PaperClaim]
+
+
+def _calibrate(
+    run: "Run", given: Keys, scenario: Scenario, keys: Keys, columns: tuple[str, ...]
+) -> list[float]:
+    of_the_lab = usable_keys(scenario, {key: given[key] for key in _LAB_KEYS if key in given})
+    plan = scenario.plan(run.lab, {**keys, **of_the_lab})
+    part = run.part("calibration", plan, scenario.measure)
+    trials = [part.trial(point, repeat, afresh=True) for point, repeat in part.interleaved()]
+    samples = [[v for t in trials if t.valid and (v := t.number(c)) is not None] for c in columns]
+    if not all(samples):
+        raise LabError(
+            f"its calibration has no valid trial: {trials[-1].invalid_reason}",
+            "Run `pollbench doctor`.",
+        )
+    return [median(values) for values in samples]
+
+
+class Study(Scenario):
+    """Its plan has a point per experiment. Other keys that the user sets go to every experiment."""
+
+    papers: ClassVar[Sequence[Paper]] = ()
+    # Claims compare experiments, so all run on one pair of hosts.
+    independent_keys = ()
+
+    def __init_subclass__(cls) -> None:
+        kinds = cls.experiments()
+        own = {p.key: p for kind in kinds.values() for p in kind.params().values()}
+        cls.defaults = {"experiment": list(kinds)}
+        cls.parameters = (
+            *(param for key, param in own.items() if key not in (*PARAMS, "profile")),
+            Param("experiment", Choice(*kinds), None, "the experiments to run"),
+            _PROFILE,
+        )
+
+    @classmethod
+    def experiments(cls) -> dict[str, type[Experiment]]:
+        return {kind.name: kind for paper in cls.papers for kind in paper.experiments}
+
+    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+        params = self.params()
+        settings = read_settings(params, {"profile": "quick", "seed": 1, **self.defaults, **given})
+        bare = {key: replace(params[key], default=None, when={}) for key in settings}
+        rows = itertools.product(*settings.values())
+        plan = Plan(settings, tuple(Point(bare, dict(zip(settings, r, strict=True))) for r in rows))
+        self._unscaled = self._prepare(lab, plan)
+        return plan
+
+    @staticmethod
+    def _given(plan: Plan) -> Keys:
+        return {k: v for k, v in plan.settings.items() if k not in ("experiment", "profile")}
+
+    def _prepare(self, lab: Lab, plan: Plan, bench: Bench | None = None) -> list[Prepared]:
+        scale = Scale(plan.points[0].text("profile"))
+        return [
+            prepare(kind(), lab, scale, self._given(plan), bench)
+            for name, kind in self.experiments().items()
+            if name in plan.settings["experiment"]
+        ]
+
+    def estimate_s(self, plan: Plan) -> Sequence[float]:
+        return [s for p in self._unscaled if p.plan for s in p.experiment.estimate_s(p.plan)]
+
+    def check(self, bench: Bench, plan: Plan) -> Checked:
+        # A lab that cannot forward at all is broken: that is no lack to report claim by claim.
+        checked = bench.check(Scenario().plan(bench.rig.lab, {}).points)
+        self._unscaled = self._prepare(bench.rig.lab, plan, bench)
+        hashes = checked.hashes
+        for prepared in self._unscaled:
+            source = Path(inspect.getfile(type(prepared.experiment))).read_bytes()
+            hashes[f"{prepared.experiment.name} source"] = hashlib.sha256(source).hexdigest()
+            hashes |= prepared.checked.hashes
+        return Checked(hashes)
+
+    def _run_one(self, run: "Run", scale: Scale, prepared: Prepared) -> None:
+        experiment = prepared.experiment
+        if prepared.plan:
+            prepared = prepare(experiment, run.lab, scale, self._given(run.plan), run.bench)
+        tag = {"experiment": experiment.name}
+        run.results += [{**tag, "status": "skipped", **row} for row in prepared.skipped]
+        run.results += [
+            {**tag, "status": "caveat", "reason": caveat}
+            for caveat in dict.fromkeys(prepared.checked.caveats)
+        ]
+        if prepared.plan:
+            part = run.part(experiment.name, prepared.plan, experiment.measure)
+            experiment.run(part)
+            run.results += [{**tag, **row} for row in part.results]
+            run.failures += [f"{experiment.name}: {failure}" for failure in part.failures]
+
+    def run(self, run: "Run") -> None:
+        calibrate = partial(_calibrate, run, self._given(run.plan))
+        scale = Scale(run.plan.points[0].text("profile"), calibrate)
+        for prepared in self._unscaled:
+            name = prepared.experiment.name
+            try:
+                self._run_one(run, scale, prepared)
+            except ConnectionLostError:
+                raise
+            except LabError as error:
+                run.results.append({"experiment": name, "status": "stopped", "reason": error.cause})
+                run.failures.append(f"{name} stopped: {error.cause}")
+            # An experiment that starts its own programs must not find a DUT spinning on its core.
+            run.bench.close()
+        run.results += [
+            {"experiment": "calibration", "status": "scaled", "reason": note}
+            for note in scale.notes
+        ]
+
+    def conclude(self, result: "Result") -> Findings:
+        from pollbench.analysis.study import study_findings
+
+        evidence = Evidence(result)
+        claims = [judge(c, evidence, paper.name) for paper in self.papers for c in paper.claims]
+        parts = {}
+        for name, kind in self.experiments().items():
+            part = result.part(name)
+            measured = any(trial.valid for trial in part.records)
+            parts[name] = (kind.description(), kind().conclude(part) if measured else Findings())
+        return study_findings(result, claims, parts, [paper.citation for paper in self.papers])
