@@ -66,7 +66,7 @@ def study_findings(
     counts = Counter(claim.verdict for claim in claims)
     tally = (
         f"Of {len(claims)} claims: {counts['holds']} hold, {counts['fails']} fail, "
-        f"{counts['inconclusive']} inconclusive, {counts['not-measurable']} not measurable on this lab."
+        f"{counts['inconclusive']} inconclusive, {counts['not-measurable']} not measurable."
     )
     rows = [_experiment_row(result, name, description) for name, (description, _) in parts.items()]
     views: list[View] = [

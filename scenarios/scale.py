@@ -71,8 +71,8 @@ class Scale:
             self._time_factor = max(1, _rounded(cost_us / _PUBLISHED_SLEEP_COST_US))
             self.notes.append(
                 f"A sleep of 10 µs costs {digits(cost_us)} µs here (the larger of its lateness and "
-                f"its CPU time) against the published {_PUBLISHED_SLEEP_COST_US} µs, so sleep times "
-                f"are {self._time_factor:g} times the published ones."
+                f"its CPU time) against the published {_PUBLISHED_SLEEP_COST_US} µs, so sleep "
+                f"times are {self._time_factor:g} times the published ones."
             )
         return self._time_factor
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.experiment import Experiment
 from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
 from pollbench.scenarios.policies import Policies
@@ -58,7 +59,8 @@ def _load(path: Path) -> type[Scenario]:
         for value in vars(module).values()
         if inspect.isclass(value) and issubclass(value, Scenario) and value.__module__ == spec.name
     }
-    leaves = [scenario for scenario in own if not own & set(scenario.__subclasses__())]
+    whole = {scenario for scenario in own if not issubclass(scenario, Experiment)}
+    leaves = [scenario for scenario in whole if not whole & set(scenario.__subclasses__())]
     if len(leaves) != 1:
         raise InputError(
             f"{path} defines {len(leaves)} scenarios",
