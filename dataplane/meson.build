@@ -5,7 +5,6 @@ project('pollbench-dataplane', 'c',
 )
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 
 march_flag = '-march=' + get_option('march')
 add_project_arguments(march_flag, '-D_GNU_SOURCE', language: 'c')
@@ -36,11 +35,13 @@ cmocka_dep = build_tests ? dependency('cmocka') : disabler()
 # Headers are named from here: "common/options.h".
 root_include = include_directories('.')
 
-foreach part : [
-  'common', 'pace', 'nf', 'bpf', 'apps/forwarder', 'apps/generator', 'apps/sleep', 'apps/echo',
-  'apps/coretime', 'xdp',
-]
-  if fs.exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('common')
+subdir('pace')
+subdir('nf')
+subdir('bpf')
+subdir('apps/forwarder')
+subdir('apps/generator')
+subdir('apps/sleep')
+subdir('apps/echo')
+subdir('apps/coretime')
+subdir('xdp')

@@ -36,9 +36,11 @@ def preloaded(build_prefix, argv, **variables):
 
 
 def thread_sleeps(pid):
-    """The most times that any thread of a process has given up its CPU."""
+    """The most times that a thread has given up its CPU. The first also waits for the disk."""
     counts = [0]
     for task in os.scandir(f"/proc/{pid}/task"):
+        if task.name == str(pid):
+            continue
         with open(f"{task.path}/status") as status:
             counts += [int(line.split()[1]) for line in status if line.startswith("voluntary")]
     return max(counts)

@@ -247,8 +247,9 @@ UNIT_TEST(adaptive_batching_starts_under_load_and_ends_with_it)
     wait_until(batcher_last_said("batched", 0));
     json_t *report = counters();
     json_t *series = json_object_get(json_object_get(report, "series"), "batcher_q0");
-    assert_between(json_number_value(json_array_get(json_object_get(series, "batched"), 0)), 1, 1);
-    assert_between(json_number_value(json_array_get(json_object_get(series, "threshold"), 0)), 6,
+    /* The second window, since the first includes the time that the thread took to start. */
+    assert_between(json_number_value(json_array_get(json_object_get(series, "batched"), 1)), 1, 1);
+    assert_between(json_number_value(json_array_get(json_object_get(series, "threshold"), 1)), 6,
                    6);
     json_decref(report);
 }
