@@ -24,8 +24,7 @@ STAGE = Param(
     "confirm",
     "set by the scenario: trials that steered a search stay out of its conclusion",
 )
-# The time that trades latency for CPU under each policy.
-KNOBS = {"metronome": "vacation", "auto": "latency_budget", "backoff": "max_sleep"}
+KNOBS = {name: policy.wait_key for name, policy in POLICIES.items() if policy.wait_key}
 
 _SHORTEST_S, _LONGEST_S = 1e-6, 0.1
 # A search aims a little under the objective, and stops once it is this close.

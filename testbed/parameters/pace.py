@@ -1,12 +1,28 @@
 """The keys of the wait policies, the Tx batchers and the programs that take a policy."""
 
+from dataclasses import dataclass
+
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.views import Value
 from pollbench.testbed.parameters.kinds import Choice, Count, Flag, Kind, Number, Time
 from pollbench.testbed.parameters.point import Param, Point
 
-POLICIES = ("busy", "metronome", "interrupt", "backoff", "auto")
+
+@dataclass(frozen=True)
+class Policy:
+    sleeps: bool = False
+    # The time that trades latency for CPU, which searches vary.
+    wait_key: str | None = None
+
+
+POLICIES = {
+    "busy": Policy(),
+    "metronome": Policy(sleeps=True, wait_key="vacation"),
+    "interrupt": Policy(),
+    "backoff": Policy(sleeps=True, wait_key="max_sleep"),
+    "auto": Policy(sleeps=True, wait_key="latency_budget"),
+}
 
 _OURS = {"dut": ("dataplane",)}
 _METRONOME = {"policy": ("metronome",)}
@@ -119,7 +135,7 @@ PARAMS = (
         "nanosleep-precise",
         "the sleep service",
         "pace",
-        {"policy": ("metronome", "backoff", "auto")},
+        {"policy": tuple(name for name, policy in POLICIES.items() if policy.sleeps)},
     ),
     Param(
         "rx_burst",
