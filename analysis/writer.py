@@ -91,6 +91,18 @@ class ResultWriter:
         with self._writing(), (self.folder / records.LOGS_FOLDER / name).open("a") as file:
             file.write(text)
 
+    def _append_whole(self, line: bytes) -> None:
+        """Half a line is taken back: another pair's trial may follow it once there is room."""
+        intact_bytes = os.fstat(self._journal.fileno()).st_size
+        try:
+            unwritten = memoryview(line)
+            while unwritten:
+                unwritten = unwritten[self._journal.write(unwritten) :]
+            os.fsync(self._journal.fileno())
+        except OSError:
+            self._journal.truncate(intact_bytes)
+            raise
+
     def append(
         self, key: str, attempt: int, repeat: int, started_at: str, point: Row, readings: Readings
     ) -> Trial:
@@ -114,9 +126,6 @@ class ResultWriter:
             histograms = {name: h.to_json() for name, h in readings.histograms.items()}
             details = _encode({"histograms": histograms, "series": readings.series})
             _replace(details_path(self.folder, self._next_index), details)
-            unwritten = memoryview(line)
-            while unwritten:
-                unwritten = unwritten[self._journal.write(unwritten) :]
-            os.fsync(self._journal.fileno())
+            self._append_whole(line)
             self._next_index += 1
         return Trial(**json.loads(line))

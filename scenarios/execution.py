@@ -96,11 +96,15 @@ def _run_all(scenario: Scenario, runs: Sequence[Run]) -> None:
             outcomes.put(error)
 
     # Daemons, since after Ctrl-C they are left to trip over their closed connections.
-    for run in runs:
-        threading.Thread(target=work, args=(run,), daemon=True).start()
-    for error in [outcomes.get() for _ in runs]:
-        if error:
-            raise error
+    try:
+        for run in runs:
+            threading.Thread(target=work, args=(run,), daemon=True).start()
+        errors = [outcomes.get() for _ in runs]
+    finally:
+        for run in runs:
+            run.abandon()
+    for error in filter(None, errors):
+        raise error
 
 
 def _discard_if_unused(folder: Path) -> None:
@@ -109,6 +113,12 @@ def _discard_if_unused(folder: Path) -> None:
         if not Result(folder).records:
             for entry in folder.iterdir():
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _conclude(scenario: Scenario, folder: Path, runs: Sequence[Run]) -> Findings:
+    result = Result(folder)
+    result.findings = Findings(results=[row for run in runs for row in run.results])
+    return replace(scenario.conclude(result), complete=True)
 
 
 def execute(
@@ -151,10 +161,7 @@ def execute(
                 writers.clear()
                 _discard_if_unused(folder)
                 raise
-        result = Result(folder)
-        rows = [row for run in runs for row in run.results]
-        result.findings = Findings(results=rows)
-        writer.write_findings(replace(scenario.conclude(result), complete=True))
+        writer.write_findings(_conclude(scenario, folder, runs))
     result = Result(folder)
     if failures := [failure for run in runs for failure in run.failures]:
         raise UnmeasuredError(result, failures)

@@ -191,13 +191,14 @@ class Bench:
             setup = self.set_up(point)
             traffic = self.traffic(point, setup.dut, seed)
             traffic = adjust(traffic) if adjust else traffic
-            with self.watching(point, setup.dut) as meters:
-                if setup.generator:
-                    readings = setup.generator.send(traffic, meters)
-                else:
-                    readings = _let_it_run(traffic, meters)
-                setup.dut.process.check_alive()
-                readings.update(meters.read())
+            if setup.generator and traffic.count is not None:
+                readings = _send_burst(setup.generator, setup.dut, traffic)
+            else:
+                with self.watching(point, setup.dut) as meters:
+                    send = setup.generator.send if setup.generator else _let_it_run
+                    readings = send(traffic, meters)
+                    setup.dut.process.check_alive()
+                    readings.update(meters.read())
             if readings.number("gen_received") != readings.number("gen_sent"):
                 self._check_not_hung(setup, traffic)
         if setup.generator:
@@ -205,6 +206,17 @@ class Bench:
         else:
             verdict.judge_replay(readings)
         return readings
+
+
+def _send_burst(generator: Generator, dut: Dut, traffic: Traffic) -> Readings:
+    """A burst is over before a meter could start, and starting one would disturb it."""
+    dut.mark()
+    readings = generator.send(traffic, Meters([]))
+    dut.stop()
+    dut.process.check_alive()
+    counted = dut.read().values.items()
+    readings.values |= {name: value for name, value in counted if name.startswith("dut_drops")}
+    return readings
 
 
 def _let_it_run(traffic: Traffic, window: Meter) -> Readings:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from pollbench.analysis.errors import LabError
 from pollbench.analysis.records import Readings, Trial
 from pollbench.analysis.result import read_details
 from pollbench.analysis.views import Row
@@ -42,6 +43,7 @@ class Run:
         self._writer, self._measure, self._tell = writer, measure, tell
         self._seed = plan.points[0].integer("seed")
         self._tags: Row = {}
+        self._abandoned = False
         self._asked: Counter[str] = Counter()
         self._journalled: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in writer.earlier_trials:
@@ -53,6 +55,10 @@ class Run:
         part.plan, part.results, part.failures = plan, [], []
         part._measure, part._tags = measure, {"experiment": experiment}
         return part
+
+    def abandon(self) -> None:
+        """Call from another thread before closing the bench, which spoils the trial in flight."""
+        self._abandoned = True
 
     def _key(self, point: Point, repeat: int) -> str:
         request = json.dumps([{**self._tags, **point}, repeat], sort_keys=True)
@@ -72,6 +78,8 @@ class Run:
             self.bench.close()
             readings = Readings({"failed": True}, invalid=[error.cause])
             verdict.explain_absences(readings, "the trial failed")
+        if self._abandoned:
+            raise LabError("the run was stopped")
         readings.values["pair"] = self.lab.dut.name
         if self.lab.emulated:
             readings.values["emulated"] = True
@@ -85,12 +93,14 @@ class Run:
     ) -> Trial:
         """The first valid attempt at a point, or the last one if none is valid.
 
-        With `afresh`, an earlier run's invalid attempts do not count against `retries`.
+        With `afresh`, an earlier run's invalid attempts do not count against `retries`. Nor do
+        they if a program died in the last of them, which may have been mended since.
         """
         key = self._key(point, repeat)
         attempts = self._journalled.pop(key, [])
         for trial in attempts:
             self._tell(trial, True)
+        afresh = afresh or bool(attempts and attempts[-1].values.get("failed"))
         limit = 1 + point.integer("retries") + (len(attempts) if afresh else 0)
         while not (attempts and attempts[-1].valid) and len(attempts) < limit:
             attempts.append(

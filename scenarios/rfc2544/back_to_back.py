@@ -11,6 +11,7 @@ from pollbench.scenarios.rfc2544.base import (
     Rates,
     Section,
     Test,
+    fail,
     overhead_s,
     row_of,
     trial_of,
@@ -86,8 +87,7 @@ def _run(run: "Run", rates: Rates) -> None:
                 row_of(point, "back-to-back", repeat, **_search(run, point, repeat, rates[point]))
             )
         except SearchError as error:
-            run.results.append(row_of(point, "back-to-back", repeat, note="a search failed"))
-            run.failures.append(f"{run.plan.label(point)}: a burst search failed: {error}")
+            fail(run, point, "back-to-back", repeat, str(error))
 
 
 def _report(result: "Result") -> Section:

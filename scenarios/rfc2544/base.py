@@ -75,6 +75,12 @@ def row_of(point: Point, phase: str, repeat: int, **values: object) -> Row:
     return {**point.replace(phase=phase), "repeat": repeat, **values}  # type: ignore[dict-item]
 
 
+def fail(run: "Run", point: Point, phase: str, repeat: int, why: str, **keys: object) -> None:
+    """The row keeps the failure in the report, and from passing a comparison as a missing point."""
+    run.results.append(row_of(point, phase, repeat, **keys, note=f"failed: {why.splitlines()[0]}"))
+    run.failures.append(f"{run.plan.label(point)}: the {phase} test failed: {why}")
+
+
 def usable(run: "Run", rates: Rates, test: Test) -> Iterator[Point]:
     """The points that a test can run at. The others get a row that says why not."""
     for point, rate in rates.items():
@@ -177,7 +183,7 @@ class Rfc2544Scenario(Scenario):
             try:
                 found = throughput.find_throughput(run, searched, repeat)
             except SearchError as error:
-                run.failures.append(f"{run.plan.label(point)}: the search failed: {error}")
+                fail(run, searched, "throughput", repeat, str(error), goal="0%")
                 continue
             run.results += [goal.row(run.lab, searched, repeat) for goal in found]
             # The later tests must not overload the DUT, so they take the lowest of the repeats.

@@ -10,6 +10,7 @@ from pollbench.analysis.records import Trial
 from pollbench.analysis.views import Row, Table, Value
 from pollbench.scenarios.rfc2544.base import Section
 from pollbench.scenarios.rfc2544.tables import phase_points
+from pollbench.scenarios.rfc2544.throughput_report import found
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -103,7 +104,7 @@ def _general(run: _Run) -> Iterator[Requirement]:
 
 
 def _throughput(run: _Run) -> Iterator[Requirement]:
-    rows = [row for point in run.measured("throughput", "throughput_pps") for row in point.rows]
+    rows = [row for point in run.measured("throughput", "throughput_pps") for row in found(point)]
     proofs = {row["trial"] for row in rows}
     final = _Run(run.result, [trial for trial in run.trials if trial.index in proofs])
     decided = final.lasts("duration", 60) if final.trials else (None, "no rate met a goal")
@@ -165,7 +166,8 @@ def _back_to_back(run: _Run) -> Iterator[Requirement]:
     section = "26.4, RFC 9004"
     yield Requirement(section, "MUST", "Measure the throughput first", *run.searched())
     rows = [row for point in run.measured("back-to-back", "burst_frames") for row in point.rows]
-    slower = sum(row.get("note") is not None for row in rows)
+    rows = [row for row in rows if "burst_frames" in row]
+    slower = sum(row["note"] is not None for row in rows)
     detail = f"{slower} of {len(rows)} searches were slower"
     yield Requirement(section, "MUST", "Bursts at line rate", not slower if rows else None, detail)
     yield Requirement(section, "MUST", "2 s of quiet after a burst", *run.lasts("rest", 2))
@@ -202,20 +204,20 @@ _TESTS: dict[str, tuple[str, Callable[[_Run], Iterator[Requirement]]]] = {
 
 def requirements(result: "Result", phases: Sequence[str]) -> list[Requirement]:
     run = _Run(result, [trial for trial in result.records if trial.valid])
-    found = list(_general(run)) if run.trials else []
+    listed = list(_general(run)) if run.trials else []
     for phase in phases:
         section, check = _TESTS[phase]
         if run.of(phase).trials:
-            found += check(run.of(phase))
+            listed += check(run.of(phase))
         else:
-            found.append(Requirement(section, "", f"The {phase} test", None, "no valid trial"))
-    return found
+            listed.append(Requirement(section, "", f"The {phase} test", None, "no valid trial"))
+    return listed
 
 
 def report(result: "Result", phases: Sequence[str]) -> Section:
-    found = requirements(result, phases)
-    missed = [item.level for item in found if item.met is False]
-    if not any(item.met for item in found):
+    listed = requirements(result, phases)
+    missed = [item.level for item in listed if item.met is False]
+    if not any(item.met for item in listed):
         sentence = "Nothing was measured, so RFC 2544 does not apply."
     elif "MUST" in missed:
         sentence = (
@@ -225,7 +227,7 @@ def report(result: "Result", phases: Sequence[str]) -> Section:
     else:
         degree = f"conditionally ({len(missed)} SHOULD not met)" if missed else "unconditionally"
         sentence = f"The tests that were run comply with RFC 2544 {degree}."
-    rows = [item.row() for item in found]
+    rows = [item.row() for item in listed]
     return Section(
         [sentence], [Table(name="conformity", title="Conformity to RFC 2544", rows=rows)]
     )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis.views import HistogramPlot, Plot
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of, usable
+from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of, usable
 from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, phase_points, table
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.search.loads import at_rate
@@ -28,11 +28,9 @@ def _run(run: "Run", rates: Rates) -> None:
             figures = {name: trial.values.get(name) for name in _COPIED}
             note = trial.absent.get("latency_mean_us")
             run.results.append(row_of(point, "latency", repeat, **figures, note=note))
-    run.failures += [
-        f"{run.plan.label(point)} has no valid latency trial: {reason}"
-        for point, reason in reasons.items()
-        if reason
-    ]
+    for point, reason in reasons.items():
+        if reason:
+            fail(run, point, "latency", 0, reason)
 
 
 def _report(result: "Result") -> Section:

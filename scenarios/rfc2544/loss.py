@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of
+from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.search.throughput import ceiling_pps, line_rate_pps
@@ -20,31 +20,29 @@ def _shares(point: Point) -> list[float]:
     return [1 - number * step for number in range(math.ceil(round(1 / step, 9)))]
 
 
-def _descend(run: "Run", point: Point, repeat: int) -> str | None:
-    """Returns None, or why no rate gave a valid trial."""
+def _descend(run: "Run", point: Point, repeat: int) -> None:
     top_percent = min(100 * ceiling_pps(run.lab, point) / line_rate_pps(run.lab, point), 100)
-    clean, measured, reason = 0, False, None
-    for share in _shares(point):
+    clean, measured, shares = 0, False, _shares(point)
+    for share in shares:
         loaded = point.replace(phase="loss", rate=f"{top_percent * share:.5g}%")
         trial = run.trial(loaded, repeat)
-        if trial.values.get("failed"):
-            return trial.invalid_reason
-        if not trial.valid:
-            clean, reason = 0, trial.invalid_reason
+        if trial.invalid_reason:
+            if trial.values.get("failed") or (share == shares[-1] and not measured):
+                fail(run, loaded, "loss", repeat, trial.invalid_reason)
+                return
+            clean = 0
             run.results.append(row_of(loaded, "loss", repeat, note="generator too slow"))
             continue
         figures = {name: trial.number(name) for name in ("offered_pps", "rx_pps", "loss_ratio")}
         run.results.append(row_of(loaded, "loss", repeat, **figures))
         clean, measured = clean + 1 if figures["loss_ratio"] == 0 else 0, True
         if clean == 2:
-            break
-    return None if measured else reason
+            return
 
 
 def _run(run: "Run", _: Rates) -> None:
     for point, repeat in run.interleaved():
-        if reason := _descend(run, point, repeat):
-            run.failures.append(f"{run.plan.label(point)}: the loss test failed: {reason}")
+        _descend(run, point, repeat)
 
 
 def _report(result: "Result") -> Section:

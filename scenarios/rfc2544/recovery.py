@@ -8,6 +8,7 @@ from pollbench.scenarios.rfc2544.base import (
     Rates,
     Section,
     Test,
+    fail,
     overhead_s,
     row_of,
     trial_of,
@@ -58,8 +59,8 @@ def _run(run: "Run", rates: Rates) -> None:
         overload_pps = min(rate.lower_pps * _OVERLOAD, rate.ceiling_pps)
         overloaded = at_rate(point.replace(phase="recovery"), overload_pps)
         trial = run.trial(overloaded, repeat, _overload_trial)
-        if not trial.valid:
-            run.failures.append(f"{run.plan.label(point)}: recovery: {trial.invalid_reason}")
+        if trial.invalid_reason:
+            fail(run, point, "recovery", repeat, trial.invalid_reason)
             continue
         figures = _figures(trial, point.seconds("duration"))
         run.results.append(

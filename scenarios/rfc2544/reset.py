@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pollbench.analysis import units
 from pollbench.analysis.records import Readings
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, overhead_s, row_of, usable
+from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of, usable
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.point import Point
@@ -101,8 +101,8 @@ def _run(run: "Run", rates: Rates) -> None:
     for point, repeat in run.interleaved(list(usable(run, chosen, TEST))):
         timed = point.replace(phase="reset", duration=point["reset_duration"])
         trial = run.trial(at_rate(timed, rates[point].lower_pps), repeat, _reset_trial)
-        if not trial.valid:
-            run.failures.append(f"{run.plan.label(point)}: reset: {trial.invalid_reason}")
+        if trial.invalid_reason:
+            fail(run, point, "reset", repeat, trial.invalid_reason)
             continue
         lost = (trial.number("sent") or 0) - (trial.number("received") or 0)
         figures = {name: trial.number(name) for name in ("rate_pps", "reset_ms")}

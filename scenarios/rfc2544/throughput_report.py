@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.points import Point
-from pollbench.analysis.views import Curve, Plot, Value, View
+from pollbench.analysis.views import Curve, Plot, Row, Value, View
 from pollbench.scenarios.rfc2544.base import Section
-from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, phase_points, table
+from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, notes, phase_points, table
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -17,25 +17,36 @@ _CAUSES = {
     "link": "it forwards everything at line rate",
     "ceiling": "it forwards everything at the ceiling that `rate` set",
 }
+_COSTS = ("cpu_cores", "package_watts", "system_watts")
 _MOST_SENTENCES = 8
 
 
+def found(point: Point) -> list[Row]:
+    """The rows of the searches that did not fail."""
+    return [row for row in point.rows if "throughput_pps" in row]
+
+
 def _limits(point: Point) -> Value:
-    return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in point.rows))
+    return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in found(point))) or None
+
+
+def _line_rate(point: Point) -> Value:
+    return next((f"{pps:,.0f}" for pps in point.samples("line_rate_pps")), None)
 
 
 def _sentence(point: Point, keys: Sequence[str]) -> str:
     estimate = point.estimate("throughput_pps")
-    assert estimate
     settings = point.parameters
     size = f"{settings['size']}-byte" if isinstance(settings["size"], int) else settings["size"]
     others = point.label(key for key in keys if key not in ("size", "goal"))
     frames = f"{size} IPv{settings['ip']}/{str(settings['protocol']).upper()} frames"
     start = f"With {frames}{f' ({others})' if others else ''}, the DUT"
-    if not any(row["forwards"] for row in point.rows):
+    if estimate is None:
+        return f"{start} has no figure: the search {notes(point)}."
+    if not any(row["forwards"] for row in found(point)):
         return f"{start} forwards nothing."
     if not estimate.mean:
-        return f"{start} loses frames even at {point.rows[0]['upper_bound_pps']:,} frames/s."
+        return f"{start} loses frames even at {found(point)[0]['upper_bound_pps']:,} frames/s."
     limit = point.limit("throughput_pps")
     line_pps = point.samples("line_rate_pps")[0]
     return (
@@ -52,6 +63,7 @@ def _theoretical(points: Sequence[Point]) -> list[Curve]:
             float(size): point.samples("line_rate_pps")[0]
             for point in points
             if point.parameters["directions"] == directions
+            and found(point)
             and isinstance(size := point.parameters["size"], int)
         }
         label = "Theoretical rate" + (", both directions" if directions == 2 else "")
@@ -78,7 +90,7 @@ def report(result: "Result", *, headline: bool) -> Section:
     rates = (
         mean_of(points, "throughput_pps")
         | mean_of(points, "upper_bound_pps", "Upper")
-        | {"Line (pps)": lambda point: f"{point.samples('line_rate_pps')[0]:,.0f}"}
+        | {"Line (pps)": _line_rate}
         | {"Limit": _limits}
         | mean_of(points, "cpu_cores")
         | mean_of(points, "package_watts", "Package")
@@ -102,7 +114,7 @@ def report(result: "Result", *, headline: bool) -> Section:
     ]
     if not headline:
         return Section(views=views)
-    costs = [c for c in ("cpu_cores", "package_watts", "system_watts") if zero_loss[0].samples(c)]
+    costs = [name for name in _COSTS if any(point.samples(name) for point in zero_loss)]
     ordered = len({point.parameters["size"] for point in points}) > 1
     for name, title, y, where, references in (
         ("throughput", "Throughput", ["throughput_pps"], {}, _theoretical(points)),

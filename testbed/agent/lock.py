@@ -45,8 +45,8 @@ def acquire(owner: str, token: str) -> str | None:
             return None if holder["token"] == token else str(holder["owner"])
         # The last holder may have removed the file between our open and our lock.
         if os.fstat(descriptor).st_nlink:
+            server.at_exit.callback(_release, descriptor)
             os.ftruncate(descriptor, 0)
             os.write(descriptor, json.dumps({"owner": owner, "token": token}).encode())
-            server.at_exit.callback(_release, descriptor)
             return None
         os.close(descriptor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import json
 import os
@@ -55,7 +56,9 @@ def _answer(request: dict[str, Any]) -> None:
     except AgentError as error:
         emit({"id": request["id"], "cause": error.cause, "fix": error.fix})
     except Exception as error:
-        emit({"id": request["id"], "cause": f"{type(error).__name__}: {error}", "fix": ""})
+        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        fix = "Make room in /tmp and /run on that host." if full else ""
+        emit({"id": request["id"], "cause": f"{type(error).__name__}: {error}", "fix": fix})
 
 
 def _requests(lease_s: float) -> Iterator[dict[str, Any]]:

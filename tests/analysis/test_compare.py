@@ -43,7 +43,8 @@ def verdicts(comparison, verdict):
     return [(change.point, change.metric) for change in comparison.having(verdict)]
 
 
-def test_1000_simulated_sweeps_raise_few_false_alarms_and_find_a_3_percent_drop():
+def simulate_1000_sweeps():
+    """How many of them raise a false alarm, and how many find a drop of 3 %."""
     rng = random.Random(1)
     rules = rules_for(SWEEP_METRICS)
     false_alarms = found = 0
@@ -55,6 +56,11 @@ def test_1000_simulated_sweeps_raise_few_false_alarms_and_find_a_3_percent_drop(
         regressed = {c.point for c in judge_pairs(pairs, rules, False) if c.verdict == "regressed"}
         false_alarms += bool(regressed - {"drop"})
         found += "drop" in regressed
+    return false_alarms, found
+
+
+def test_1000_simulated_sweeps_raise_few_false_alarms_and_find_a_3_percent_drop():
+    false_alarms, found = simulate_1000_sweeps()
     assert false_alarms <= 50
     assert found >= 900
 

@@ -12,14 +12,18 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../../dataplane/apps/generator/stamp.h"
+
 #define BURST 32
 #define QUEUE_FRAMES 4096
 #define MOST_MBUFS 16383
+#define UDP_PAYLOAD_OFFSET 42
 
 static struct {
     double drop_every, duplicate_every, swap_every, shorten_every;
     double delay_us;
     double police_pps, police_burst;   /* a token bucket; what exceeds it is dropped */
+    double quota_pps;                  /* the same, but proof against stalls: see within_quota */
     double capacity_pps, queue_frames; /* a server of that speed behind a drop-tail queue */
     double hang_after_ms, hang_for_ms, die_after_ms;
 } faults = {.police_burst = 1024, .queue_frames = QUEUE_FRAMES, .hang_for_ms = 1e9};
@@ -51,6 +55,7 @@ static void read_fault(const char *word)
         {"--delay-us=%lf", &faults.delay_us},
         {"--police-pps=%lf", &faults.police_pps},
         {"--police-burst=%lf", &faults.police_burst},
+        {"--quota-pps=%lf", &faults.quota_pps},
         {"--capacity-pps=%lf", &faults.capacity_pps},
         {"--queue-frames=%lf", &faults.queue_frames},
         {"--hang-after-ms=%lf", &faults.hang_after_ms},
@@ -91,6 +96,25 @@ static bool policer_passes(double time_us)
     return true;
 }
 
+/* A bucket that is full at each trial's first frame, goes by the times at which our generator sent
+ * its frames, and never overflows. So neither end loses credit while it is off its CPU. */
+static bool within_quota(const struct rte_mbuf *frame)
+{
+    static struct stamp first;
+    static double passed;
+    const struct stamp *stamp = rte_pktmbuf_mtod_offset(frame, struct stamp *, UDP_PAYLOAD_OFFSET);
+    if (!stamp_is_of_run(stamp, stamp_tag(&first) & ~(TAG_DIRECTION | TAG_WINDOW))) {
+        first = *stamp;
+        passed = 0;
+    }
+    uint64_t ticks = stamp_age_ticks(&first, stamp->ticks_and_tag >> STAMP_TAG_BITS);
+    double trial_s = (double)ticks / (double)rte_get_tsc_hz();
+    if (passed + 1 > faults.police_burst + trial_s * faults.quota_pps)
+        return false;
+    passed++;
+    return true;
+}
+
 static void enqueue(struct rte_mbuf *frame, double time_us)
 {
     static double server_free_us;
@@ -115,7 +139,8 @@ static void accept_frame(struct rte_mbuf *frame, double time_us)
     static uint64_t number;
     static struct rte_mbuf *overtaken;
     number++;
-    if (is_nth(number, faults.drop_every) || (faults.police_pps > 0 && !policer_passes(time_us))) {
+    if (is_nth(number, faults.drop_every) || (faults.police_pps > 0 && !policer_passes(time_us)) ||
+        (faults.quota_pps > 0 && !within_quota(frame))) {
         rte_pktmbuf_free(frame);
         return;
     }

@@ -9,6 +9,7 @@ from pollbench.testbed.search.spec import Bounds, SearchSpec
 from pollbench.testbed.search.throughput import METHODS
 
 LINE_PPS = 14_880_952
+CAPACITIES_PPS = (0.4e6, 3e6, 9.3e6, 14e6)
 each_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -42,14 +43,18 @@ def test_the_bounds_enclose_each_goals_limit_within_the_width(method, capacity_p
     assert all(999.9 <= rate_pps <= LINE_PPS + 0.1 for rate_pps, _ in device.trials)
 
 
-@pytest.mark.parametrize("capacity_pps", [0.4e6, 3e6, 9.3e6, 14e6])
-def test_the_default_search_takes_at_most_a_third_of_bisections_trial_time(capacity_pps):
+def share_of_bisections_time(capacity_pps):
     spent_s = {}
     for method, search in METHODS.items():
         device = Device(capacity_pps, buffer_frames=2048)
         assert search(spec(), device)[0].lower_pps == pytest.approx(capacity_pps, rel=0.006)
         spent_s[method] = sum(duration_s for _, duration_s in device.trials)
-    assert spent_s["mlrsearch"] <= spent_s["bisection"] / 3
+    return spent_s["mlrsearch"] / spent_s["bisection"]
+
+
+@pytest.mark.parametrize("capacity_pps", CAPACITIES_PPS)
+def test_the_default_search_takes_at_most_a_third_of_bisections_trial_time(capacity_pps):
+    assert share_of_bisections_time(capacity_pps) <= 1 / 3
 
 
 @each_method

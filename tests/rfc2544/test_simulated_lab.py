@@ -3,11 +3,13 @@
 import pytest
 
 import pollbench
+from pollbench.analysis.compare import compare
 from pollbench.analysis.histogram import Histogram
 from pollbench.analysis.records import Readings
 from pollbench.analysis.report import write_report
 from pollbench.scenarios.execution import UnmeasuredError
 from pollbench.testbed.bench import Bench
+from pollbench.testbed.process import TrialError
 from pollbench.testbed.traffic import traffic_of
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -19,12 +21,14 @@ def simulate(monkeypatch):
     """Returns the list that the simulated trials' traffic is added to."""
     monkeypatch.setattr("pollbench.scenarios.rfc2544.base.time.sleep", lambda _: None)
 
-    def install(dut_pps, generator_pps=1e9, buffer_frames=0, cut_at=None):
+    def install(dut_pps, generator_pps=1e9, buffer_frames=0, cut_at=None, dies_at_size=None):
         trials = []
 
         def measure(bench, point, seed, adjust):
             if len(trials) == cut_at:
                 raise KeyboardInterrupt
+            if point["size"] == dies_at_size:
+                raise TrialError("the DUT exited")
             traffic = adjust(traffic_of(point, bench.rig.lab, seed))
             trials.append(traffic)
             rate_pps = min(traffic.rate_pps, generator_pps)
@@ -99,7 +103,22 @@ def test_a_generator_that_sends_nothing_gives_no_throughput(simulate, tmp_path):
     simulate(1e6, generator_pps=0)
     with pytest.raises(UnmeasuredError, match="sent nothing") as error:
         pollbench.run("rfc2544-throughput", out=tmp_path, **ONE)
-    assert error.value.result.results.empty
+    assert "throughput_pps" not in error.value.result.results
+    assert "has no figure: the search failed" in write_report([error.value.result]).read_text()
+
+
+def test_a_dut_that_dies_at_one_size_fails_the_comparison_and_can_be_resumed(simulate, tmp_path):
+    given = {"size": [64, 1518], "repeats": 1, "search": "bisection", "width": "20%"}
+    simulate(5e5)
+    base = pollbench.run("rfc2544-throughput", out=tmp_path / "base", **given)
+    simulate(5e5, dies_at_size=1518)
+    with pytest.raises(UnmeasuredError, match=r"size=1518: .*the DUT exited") as error:
+        pollbench.run("rfc2544-throughput", out=tmp_path / "new", **given)
+    assert "invalid" in {gap.kind for gap in compare(base, error.value.result).gaps}
+    rest = simulate(5e5)
+    mended = pollbench.run("rfc2544-throughput", out=tmp_path / "new", resume=True, **given)
+    assert {traffic.sizes[0] for traffic in rest} == {1518}
+    assert not compare(base, mended).gaps
 
 
 def test_a_dut_that_forwards_nothing_gives_a_plain_answer(simulate, tmp_path):

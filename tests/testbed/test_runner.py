@@ -1,30 +1,14 @@
 """Retries, order and resuming, with a scripted measurement in place of traffic."""
 
 import pytest
+from tests.scripted import Scripted
 
 import pollbench
-from pollbench.analysis.records import Readings
 from pollbench.scenarios.execution import UnmeasuredError
-from pollbench.testbed.bench import Checked
 from pollbench.testbed.process import TrialError
 
 pytestmark = pytest.mark.usefixtures("quick")
 SWEEP = {"rate": ["1kpps", "2kpps", "3kpps"], "repeats": 4}
-
-
-class Scripted(pollbench.Scenario):
-    """Each trial does what `script(number of the call, point)` says."""
-
-    def __init__(self, script=lambda *_: None):
-        self.script, self.calls = script, []
-
-    def check(self, bench, plan):
-        return Checked()
-
-    def measure(self, bench, point, seed):
-        self.calls.append(point["rate"])
-        reason = self.script(len(self.calls), point)
-        return Readings({"cpu_cores": 99 if reason else 0.5}, invalid=[reason] if reason else [])
 
 
 def test_repeats_are_interleaved_in_an_order_that_the_seed_fixes(tmp_path):
