@@ -15,9 +15,28 @@ MAX_FRAME_BYTES = 1522
 
 _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{0,18})?|\.\d{1,18})(?:[eE]([+-]?\d{1,2}))?\s*(.*)", re.A)
 _SECONDS = {"ns": "1e-9", "us": "1e-6", "ms": "1e-3", "s": "1", "min": "60", "h": "3600"}
-_TIME_ALIASES = {"nsec": "ns", "usec": "us", "msec": "ms", "sec": "s", "seconds": "s"}
+# Each may also have a plural s.
+_TIME_WORDS = {
+    "ns": ("nsec", "nanosecond"),
+    "us": ("usec", "microsecond"),
+    "ms": ("msec", "millisecond"),
+    "s": ("sec", "second"),
+    "min": ("min", "minute"),
+    "h": ("hr", "hour"),
+}
+_TIME_ALIASES = {
+    word + plural: unit
+    for unit, words in _TIME_WORDS.items()
+    for word in words
+    for plural in ("", "s")
+}
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
-_RATE_UNIT = re.compile(r"([kmg]?)(?:(pps|p/s|fps)|bps|b/s|bit/s|bits/s|bit)")
+_RATE_UNIT = re.compile(
+    r"([kmg]?) ?(?:([pf]ps|(?:p|pkts?|packets|frames)/s(?:ec)?)|bps|(?:b|bits?)/s(?:ec)?|bit)"
+)
+_COUNT_UNITS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9} | {
+    f"{prefix}i{end}": 1024 ** (n + 1) for n, prefix in enumerate("KMG") for end in ("", "B")
+}
 _GENOME_BYTES = dict(zip("abcdefg", (64, 128, 256, 512, 1024, 1280, 1518), strict=True))
 _MIXES = {
     # The "simple IMIX", 7:4:1, interleaved so that every short stretch holds the mix.
@@ -32,11 +51,34 @@ def _split(text: str, example: str) -> tuple[Decimal, str]:
     match = _QUANTITY.fullmatch(plain)
     if not match:
         raise InputError(f"'{text}' is not a number of zero or more", f"Write it like {example}.")
+    if re.match(r"[,.'\u2019_]?\d", match[3]):
+        raise InputError(
+            f"'{text}' has a comma or another separator within its number",
+            "Write a fraction with a point, and leave thousands unseparated: 1.5 or 1500.",
+        )
     return Decimal(match[1]).scaleb(int(match[2] or 0)), match[3]
 
 
 def _digits(number: float) -> str:
     return format(Decimal(f"{number:.12g}").normalize(), "f")
+
+
+def parse_count(text: str) -> int:
+    """A whole number such as -5, 1_000, 1e6, 1.5M or 64MiB."""
+    unsigned = re.sub(r"^[+-]|(?<=\d)_(?=\d)", "", text.strip())
+    number, unit = _split(unsigned, "1000 or 1.5M")
+    if re.fullmatch(r"[kKMG]B", unit):
+        raise InputError(
+            f"'{text}' could count in thousands or in 1024s",
+            f"Write {unit[0]} for the first, or {unit[0].upper()}iB for the second.",
+        )
+    # In much of the world 1.000 is a thousand.
+    if re.fullmatch(r"\d+\.\d{3}", unsigned):
+        raise InputError(f"'{text}' is not a whole number", "Leave thousands unseparated.")
+    count = number * _COUNT_UNITS.get(unit, 0)
+    if unit not in _COUNT_UNITS or count != int(count):
+        raise InputError(f"'{text}' is not a whole number", "Write it like 1000, 1.5M or 64Mi.")
+    return -int(count) if text.strip().startswith("-") else int(count)
 
 
 def parse_seconds(text: str) -> float:
@@ -46,7 +88,8 @@ def parse_seconds(text: str) -> float:
         return 0.0
     if unit not in _SECONDS:
         raise InputError(
-            f"'{text}' has no unit of time", f"Use one of {', '.join(_SECONDS)}, as in 500ms."
+            f"'{text}' has no unit of time{' that is known' if unit else ''}",
+            f"Use one of {', '.join(_SECONDS)}, as in 500ms.",
         )
     return float(number * Decimal(_SECONDS[unit]))
 
@@ -120,14 +163,14 @@ def parse_rate(text: str) -> Rate:
             f"'{text}' does not say whether it counts packets or bits",
             "Write it like 250kpps, 1.5Mpps, 10Gbps, 50% or max.",
         )
-    if re.search(r"B(ps|/s)", unit):
+    if re.search(r"B(?i:ps|/s)", unit):
         raise InputError(f"'{text}' could be bits or bytes", "Give bits per second, as in 10Gbps.")
     return Rate(float(number * _PREFIXES[match[1]]), "pps" if match[2] else "bps")
 
 
 def parse_size(text: str) -> int | str:
     """A frame size with its FCS, the name of a mix, or an RFC 6985 genome such as imix:aaag."""
-    name = text.strip().lower()
+    name = " ".join(text.lower().split())
     if name in _MIXES or re.fullmatch(r"imix:[a-g]{1,256}", name):
         return name
     match = re.fullmatch(r"(\d{1,9})\s*(b|bytes?)?", name, re.A)

@@ -17,6 +17,7 @@ from pollbench.scenarios.rfc2544 import scenarios as rfc2544
 from pollbench.scenarios.sleep_precision import SleepPrecision
 from pollbench.scenarios.sweep import Sweep
 from pollbench.scenarios.tx_batching import TxBatching
+from pollbench.testbed.text_files import read_text
 
 SCENARIOS: dict[str, type[Scenario]] = {
     scenario.name: scenario
@@ -33,7 +34,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
 }
 
 
-def mistake_in(path: Path, error: Exception) -> InputError:
+def mistake_in(path: Path, error: BaseException) -> InputError:
     """An exception from a user's scenario, as a message that names their line."""
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
     line = error.lineno if isinstance(error, SyntaxError) else (lines or [None])[-1]
@@ -42,8 +43,7 @@ def mistake_in(path: Path, error: Exception) -> InputError:
 
 
 def _load(path: Path) -> type[Scenario]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file", "Check the path of the scenario's file.")
+    read_text(path)  # Python's own message would not name the encoding
     path = path.resolve()
     spec = importlib.util.spec_from_file_location(f"pollbench_scenario_{path.stem}", path)
     assert spec and spec.loader
@@ -52,7 +52,7 @@ def _load(path: Path) -> type[Scenario]:
         spec.loader.exec_module(module)
     except PollbenchError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise mistake_in(path, error) from None
     own = {
         value

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ MAX_POINTS = 20_000
 MAX_TRIALS = 200_000
 # Starting a DUT and a generator, for estimates only.
 RESTART_S = 0.7
+_SPLIT = "Sweep fewer values, or split the campaign into several runs."
 
 Settings = dict[str, list[Value]]
 
@@ -58,19 +60,44 @@ class Plan:
         return [replace(self, points=tuple(itertools.chain(*share))) for share in dealt]
 
 
+def _parse_commas(param: Param, text: str) -> list[Value]:
+    """A comma separates values, so one that was meant otherwise must not pass as two."""
+    fix = "Write 1.5 for a fraction and 1500 for thousands, and give each value its unit."
+    mistake = f"{param.key}: a comma separates values to sweep"
+    if re.search(r"(?:^|,)\s*\d+,0\d", text):
+        raise InputError(f"{mistake}, and '{text}' looks like one number", fix)
+    try:
+        return _parse_each(param, text.split(","))
+    except InputError as error:
+        # With its unit on the last number alone.
+        if re.fullmatch(r"\s*(\d+,)+\d+\s*[^\d\s,.][^,]*", text):
+            cause = error.cause.removeprefix(f"{param.key}: ")
+            raise InputError(f"{mistake}, and {cause}", f"{fix} {error.fix}") from None
+        raise
+
+
+def _parse_each(param: Param, values: Iterable[object]) -> list[Value]:
+    bounded = list(itertools.islice(values, MAX_POINTS + 1))
+    if len(bounded) > MAX_POINTS:
+        raise InputError(f"{param.key} has more values than the limit of {MAX_POINTS:,}", _SPLIT)
+    return list(dict.fromkeys(None if value is None else param.parse(value) for value in bounded))
+
+
 def read_settings(params: Mapping[str, Param], given: Mapping[str, object]) -> Settings:
     """Each value is one value, a list of them, or text with commas between them."""
     settings = {}
     for key, value in given.items():
         param = lookup(params, key)
-        if isinstance(value, str):
-            values: Iterable[object] = value.split(",") if param.kind.sweeps_on_commas else [value]
+        if isinstance(value, str) and param.kind.sweeps_on_commas:
+            settings[key] = _parse_commas(param, value)
+        elif isinstance(value, Iterable) and not isinstance(value, str):
+            settings[key] = _parse_each(param, value)
         else:
-            values = value if isinstance(value, Iterable) else [value]
-        bounded = list(itertools.islice(values, MAX_POINTS + 1))
-        settings[key] = list(dict.fromkeys(None if v is None else param.parse(v) for v in bounded))
+            settings[key] = _parse_each(param, [value])
         if not settings[key] or (param.scope == "run" and len(settings[key]) > 1):
-            raise InputError(f"{key} has {len(settings[key])} values", "Give it one.")
+            raise InputError(
+                f"{key} has {len(settings[key])} values", "Give it one. A fraction takes a point."
+            )
     return settings
 
 
@@ -120,16 +147,17 @@ def make_plan(params: Mapping[str, Param], settings: Settings, lab: Lab) -> Plan
     if combinations > MAX_POINTS:
         raise InputError(
             f"the values make {combinations:,} combinations, over the limit of {MAX_POINTS:,}",
-            "Sweep fewer values, or split the campaign into several runs.",
+            _SPLIT,
+        )
+    first = Point(params, {key: values[0] for key, values in settings.items()})
+    if (trials := combinations * first.integer("repeats")) > MAX_TRIALS:
+        raise InputError(
+            f"the values make {trials:,} trials, over the limit of {MAX_TRIALS:,}",
+            "Lower `repeats`, or split the campaign into several runs.",
         )
     every = (dict(zip(settings, row, strict=True)) for row in itertools.product(*settings.values()))
     points = list(dict.fromkeys(Point(params, chosen) for chosen in every))
-    if (trials := len(points) * points[0].integer("repeats")) > MAX_TRIALS:
-        raise InputError(
-            f"the plan has {trials:,} trials, over the limit of {MAX_TRIALS:,}",
-            "Lower `repeats`, or split the campaign into several runs.",
-        )
-    if points[0]["link"] is None:
+    if first["link"] is None:
         link = _choose_link(lab, points)
         settings = settings | {"link": [link]}
         points = [point.replace(link=link) for point in points]

@@ -9,8 +9,8 @@
 
 #define MAX_LINE_BYTES 1000
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* Commas and semicolons too, for files saved from a spreadsheet. */
-#define SEPARATORS " \t,;"
+/* With what a spreadsheet puts between and around cells, and the bytes of a no-break space. */
+#define SEPARATORS " \t,;\"\xc2\xa0"
 
 struct table {
     char *entries;

@@ -56,7 +56,7 @@ def _ssh_arguments(variables: Variables) -> list[str]:
         if value is None:
             continue
         if option in ("Port", "ConnectTimeout") and not (
-            value.isdigit() and 0 < int(value) < 65536
+            value.isdecimal() and 0 < int(value) < 65536
         ):
             raise variables.mistake(key, f"'{value}' is not a number from 1 to 65535")
         arguments += ["-o", f'{option}="{os.path.expanduser(value)}"']

@@ -18,7 +18,9 @@ from ansible.template import Templar
 from ansible.vars.manager import VariableManager
 
 from pollbench.analysis.errors import InputError
+from pollbench.testbed import text_files
 from pollbench.testbed.build import PLAYBOOKS
+from pollbench.testbed.inventory import pitfalls
 from pollbench.testbed.secret import Secret
 
 VAULT_FIX = "Set ANSIBLE_VAULT_PASSWORD_FILE to a file with the right password."
@@ -50,6 +52,29 @@ class Variables:
         if origin and origin.path:
             place = f"{origin.path}:{origin.line_num}" if origin.line_num else origin.path
         return InputError(f"{place}: host {self.host}: {key}: {cause}", fix)
+
+
+class _CheckingLoader(DataLoader):  # type: ignore[misc]
+    """Every file comes through here, once it is decrypted: group_vars and host_vars too."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Ansible wraps what is raised here, or in a folder of inventories only warns of it.
+        self.refusal: InputError | None = None
+
+    def _get_file_contents(self, file_name: str) -> tuple[bytes, bool]:
+        path = Path(self.path_dwim(file_name))
+        try:
+            text_files.check_size(path)
+            content, was_plain = super()._get_file_contents(file_name)
+            text = text_files.decode(path, bytes(content))
+            pitfalls.check_lines(path, text)
+            if path.suffix != ".ini":
+                pitfalls.check_yaml(path, text)
+        except InputError as error:
+            self.refusal = self.refusal or error
+            raise
+        return content, was_plain
 
 
 def _describe(error: BaseException) -> str:
@@ -100,10 +125,8 @@ def _format_of(path: Path) -> str | None:
     """The plugin for a plain file, so that a mistake gets that one parser's message."""
     if path.is_dir():
         return None
-    content = path.read_bytes()
-    if b"\0" in content:
-        raise InputError(f"{path} is not UTF-8 text", "Save the inventory as UTF-8.")
-    text = content.decode("utf-8-sig", errors="replace")
+    path.stat()  # a missing file is an inventory that was not given
+    text = text_files.read_text(path)
     if text.startswith(("#!", "$ANSIBLE_VAULT")) or re.search(r"^plugin:", text, re.MULTILINE):
         return None
     is_yaml = path.suffix in (".yml", ".yaml", ".json")
@@ -132,7 +155,7 @@ def _parse(path: Path, loader: Any) -> Any:
 
 
 @contextmanager
-def _as_input_error(path: Path) -> Iterator[None]:
+def _as_input_error(path: Path, loader: _CheckingLoader) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -140,13 +163,15 @@ def _as_input_error(path: Path) -> Iterator[None]:
     except AnsibleError as error:
         cause = _describe(error)
         fix = VAULT_FIX if _is_vault(cause) else "docs/lab.md shows an inventory."
-        raise InputError(f"{path}: {cause}", fix) from None
+        raise loader.refusal or InputError(f"{path}: {cause}", fix) from None
+    if loader.refusal:
+        raise loader.refusal
 
 
 def read_hosts(path: Path, vault_password: Secret) -> list[Variables]:
     context = _start_ansible()
-    loader = DataLoader()
-    with _as_input_error(path):
+    loader = _CheckingLoader()
+    with _as_input_error(path, loader):
         context.secrets = _vault_secrets(loader, vault_password)
         loader.set_vault_secrets(context.secrets)
         manager = _parse(path, loader)

@@ -1,6 +1,7 @@
 """The host variables that begin with pollbench_, and what each may hold."""
 
 import difflib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -47,10 +48,9 @@ def _one_address(value: Any) -> str:
 
 
 def _bits_per_second(value: Any) -> float:
-    text = str(value).strip()
-    # 10G and 10GbE are how ports are spoken of.
-    text = text.removesuffix("bE") + "bps" if text.endswith(("G", "M", "GbE")) else text
-    rate = parse_rate(text) if text.lower().endswith(("bps", "bit/s", "b/s")) else None
+    # 100M, 10G and 10GbE are how ports are spoken of.
+    text = re.sub(r"(?i)(?<=[\d ])(m|g)(be)?$", r"\1bps", str(value).strip())
+    rate = parse_rate(text) if re.search(r"(?i)bps|bit|b/s", text) else None
     if rate is None or rate.unit != "bps" or rate.amount <= 0:
         raise ValueError(f"'{value}' is not a link speed such as 10Gbps")
     return rate.amount

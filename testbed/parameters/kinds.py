@@ -1,6 +1,7 @@
 """The kinds of value that a parameter can have: how each is read, and passed to a C program."""
 
 import math
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.views import Value
+from pollbench.testbed.text_files import check_size
 
 
 class Kind:
@@ -67,8 +69,8 @@ class Count(Kind):
     def parse(self, text: str) -> Value:
         if text.lower() in self.words:
             return text.lower()
-        match = re.fullmatch(r"([+-]?\d{1,18})\s*([kM]?)", text.replace("_", ""), re.A)
-        number = int(match[1]) * {"": 1, "k": 10**3, "M": 10**6}[match[2]] if match else None
+        # A word that is not known is better answered with the words that are.
+        number = units.parse_count(text) if re.match(r"[+-]?\d", text) else None
         if number is None or not self.low <= number <= self.high:
             raise InputError(f"'{text}' is not a whole number in range", f"Give {self.describe()}.")
         return number
@@ -159,16 +161,8 @@ class File(Kind):
     limit_mb: int = 256
 
     def parse(self, text: str) -> Value:
-        path = Path(text).expanduser()
-        try:
-            if not path.is_file():
-                raise InputError(f"{text} is not a file", "Check the path.")
-            with path.open("rb") as file:
-                size_bytes = file.seek(0, 2)
-        except OSError as error:
-            raise InputError(f"cannot read {text}: {error.strerror}", "Check the path.") from None
-        if size_bytes > self.limit_mb << 20:
-            raise InputError(f"{text} is too large", f"The limit is {self.limit_mb} MB.")
+        path = Path(os.path.expanduser(text))
+        check_size(path, self.limit_mb)
         return str(path)
 
     def describe(self) -> str:

@@ -15,7 +15,7 @@ class Frequency(Kind):
     def parse(self, text: str) -> Value:
         if text.lower() in ("min", "max"):
             return text.lower()
-        match = re.fullmatch(r"(\d{1,5}(?:\.\d{1,3})?)\s*(mhz|ghz)?", text.lower(), re.A)
+        match = re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]{1,3})?)\s*(mhz|ghz)?", text.lower())
         mhz = round(float(match[1]) * (1000 if match[2] == "ghz" else 1)) if match else 0
         if not 100 <= mhz <= 10_000:
             raise InputError(f"'{text}' is not a CPU frequency", f"Give {self.describe()}.")
