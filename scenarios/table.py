@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.experiment import Experiment
 from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
@@ -27,6 +28,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
         *rfc2544.ALL,
         TxBatching,
         Mempool,
+        CoRunning,
         SleepPrecision,
         KernelPolling,
         Policies,

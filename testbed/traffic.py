@@ -46,6 +46,8 @@ class Traffic:
     count: int | None = None
     # Wait out the whole drain even when every frame is back.
     full_drain: bool = False
+    # How much longer than usual the meters may take to stop, with the load still on.
+    linger_s: float = 0
     # Where each generator port sends to; empty if the DUT takes any address.
     peer_macs: tuple[str, ...] = ()
     # Further fields of our generator's run request. Other generators refuse them.
@@ -85,6 +87,7 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
         directions=point.integer("directions"),
         seed=seed,
         pattern=pattern,
+        linger_s=point.seconds("corunner_limit") if point.get("corunner_limit") else 0,
         burst_s=(point.seconds("burst_on"), point.seconds("burst_off")) if bursts else None,
         profile=profile,
         pcap=Path(point.text("pcap")) if point["pcap"] else None,

@@ -119,7 +119,9 @@ class BuiltinGenerator:
     def send(self, traffic: Traffic, window: Meter) -> Readings:
         slack_s = self._rig.deadline_s(_REPLY_DEADLINE_S)
         # Nothing may follow a counted burst.
-        tail_s = 0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S)
+        tail_s = (
+            0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S) + traffic.linger_s
+        )
         self.process.send("run", **self._request(traffic, tail_s))
         self.process.expect("window_start", traffic.warmup_s + slack_s)
         window.mark()

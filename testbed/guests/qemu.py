@@ -35,6 +35,7 @@ class Guest:
     nic_model: str = "e1000e"
     # At the host's speed, but without an IOMMU. Emulation behaves alike on every machine.
     kvm: bool = False
+    cpu_count: int = 2
 
     @property
     def ports(self) -> list[str]:
@@ -71,7 +72,7 @@ def qemu_argv(image: Image, guest: Guest, folder: Path) -> list[str]:
     """Runs the guest in the foreground."""
     return [
         *("qemu-system-x86_64", "-name", f"{guest.name},debug-threads=on", *_machine(guest)),
-        *("-nodefaults", "-display", "none", "-smp", "2", "-m", str(MEMORY_MB)),
+        *("-nodefaults", "-display", "none", "-smp", str(guest.cpu_count), "-m", str(MEMORY_MB)),
         *("-kernel", str(image.loader), "-serial", f"file:{folder / guest.name}.log"),
         *("-drive", f"file={_escaped(image.disk)},format=raw,if=none,id=disk,snapshot=on"),
         *("-device", "virtio-blk-pci,drive=disk,addr=3", "-device", "virtio-rng-pci,addr=4"),

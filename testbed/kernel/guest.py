@@ -31,6 +31,9 @@ class RunningGuest:
     # With root's rights.
     host: Host
     emulated: bool
+    # Of QEMU, and the start of a command line that runs in the guest; both on the DUT.
+    pid: int
+    ssh: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -105,21 +108,35 @@ def _await_login(host: Host, ssh: list[str], machine: Process) -> None:
 
 
 @contextmanager
-def running_guest(
-    dut: Host, network: Network, tap: str, cpus: list[int], launcher: Sequence[str]
+def booted_guest(
+    dut: Host,
+    network: Network,
+    tap: str | None = None,
+    launcher: Sequence[str] = (),
+    cpu_count: int = 2,
 ) -> Iterator[RunningGuest]:
     host, image = network.host, _image_on(dut)
     kvm, vhost = host.call(vm.has_kvm), host.call(files.exists, "/dev/vhost-net")
     netdev = f"tap,ifname={tap},script=no,downscript=no,vhost={'on' if kvm and vhost else 'off'}"
-    guest = qemu.Guest("guest", [netdev], nic_model="virtio-net-pci", kvm=kvm)
+    guest = qemu.Guest(
+        "guest", [netdev] if tap else [], nic_model="virtio-net-pci", kvm=kvm, cpu_count=cpu_count
+    )
     argv = [*launcher, *network.launcher, *qemu.qemu_argv(image, guest, Path(host.scratch))]
     with ExitStack() as stack:
         command = Command(argv, talks=False, stop_signal=signal.SIGTERM)
         machine = stack.enter_context(host.start("guest", command))
         ssh = _ssh(network, image, guest)
         _await_login(host, ssh, machine)
-        host.call(vm.pin_threads, machine.pid, cpus)
         transport = stack.enter_context(closing(_ThroughTheDut(dut.node.connect(), ssh)))
         node = Node(f"the guest on {dut.name}", cores=(1, 0), ports=tuple(guest.ports))
         inside = Host(node, transport, stack, lambda *_: None)
-        yield RunningGuest(inside.root, emulated=not kvm)
+        yield RunningGuest(inside.root, not kvm, machine.pid, ssh)
+
+
+@contextmanager
+def running_guest(
+    dut: Host, network: Network, tap: str, cpus: list[int], launcher: Sequence[str]
+) -> Iterator[RunningGuest]:
+    with booted_guest(dut, network, tap, launcher) as guest:
+        network.host.call(vm.pin_threads, guest.pid, cpus)
+        yield guest

@@ -5,15 +5,15 @@ survey_packages:
     debian: [gcc, libc6-dev, meson, ninja-build, pkg-config, clang, libjansson-dev, libbpf-dev, libssl-dev, libpcap-dev]
     rhel: [gcc, meson, ninja-build, pkgconf-pkg-config, clang, jansson-devel, libbpf-devel, openssl-devel, libpcap-devel]
   run:
-    debian: [iproute2, ethtool]
-    rhel: [iproute, ethtool]
+    debian: [iproute2, ethtool, stress-ng]
+    rhel: [iproute, ethtool, stress-ng]
   dpdk:
     # libdpdk-dev brings every driver, and dpdk-dev has testpmd.
     debian: [dpdk, dpdk-dev, libdpdk-dev]
     rhel: [dpdk, dpdk-devel, dpdk-tools]
   hardware:
-    debian: [kmod, pciutils, ipmitool, stress-ng]
-    rhel: [kmod, pciutils, ipmitool, stress-ng, rdma-core]
+    debian: [kmod, pciutils, ipmitool]
+    rhel: [kmod, pciutils, ipmitool, rdma-core]
   kernel_modules:
     debian: [dkms, "linux-headers-{kernel}"]
     rhel: [dkms, "kernel-devel-uname-r = {kernel}"]

@@ -1,0 +1,1 @@
+"""Programs that share the DUT's CPUs during a trial."""

@@ -1,0 +1,102 @@
+"""Starts a co-runner, pinned and niced: on the DUT's host, or in a guest there."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+
+from pollbench.analysis.errors import LabError
+from pollbench.testbed.agent import affinity, files, processes, tuning, vm
+from pollbench.testbed.connection import ConnectionLostError
+from pollbench.testbed.corunners.programs import Job
+from pollbench.testbed.host import Host
+from pollbench.testbed.kernel.network import Network, as_root
+from pollbench.testbed.process import Command, Process, TrialError
+
+_LABEL = "co-runner"
+_COPY_DEADLINE_S = 600
+
+
+@dataclass(frozen=True)
+class Started:
+    process: Process
+    # By the controller's monotonic clock.
+    at_s: float
+    # The process group on the DUT's host whose CPU time is the co-runner's.
+    group_id: int
+    emulated: bool = False
+
+
+@contextmanager
+def _unpinned_at_the_end(host: Host, group_id: int) -> Iterator[None]:
+    """A program that the DUT starves could not even exit on its own CPUs."""
+    try:
+        yield
+    finally:
+        with suppress(ConnectionLostError):
+            host.call(affinity.unpin, group_id)
+
+
+def _set_nice(host: Host, group_id: int, level: int | None) -> None:
+    if level is not None and not host.call(tuning.set_nice, group_id, level):
+        raise LabError(
+            f"{host.name}: corunner_nice={level} is below pollbench's own level",
+            "Raise it, or run pollbench without `nice`.",
+        )
+
+
+@contextmanager
+def _on_host(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> Iterator[Started]:
+    # Pinned by taskset, since starting a command waits for it to get a turn on its CPUs.
+    argv = ["taskset", "-c", ",".join(map(str, cpus)), *job.argv]
+    command = Command(argv, cwd=job.folder or host.scratch, nice=nice or 0, talks=False)
+    at_s = time.monotonic()
+    with host.start(_LABEL, command) as process:
+        try:
+            with _unpinned_at_the_end(host, process.pid):
+                if nice == 0:
+                    _set_nice(host, process.pid, nice)
+                yield Started(process, at_s, process.pid)
+        finally:
+            process.end(grace_s=0)
+
+
+def _copy(host: Host, folder: str, ssh: Sequence[str], target: str) -> None:
+    unpack = shlex.join([*ssh, shlex.join(["sudo", "tar", "-xC", target])])
+    argv = ["sh", "-c", f'tar -chC "$0" . | {unpack}', folder]
+    host.connection.call_within(_COPY_DEADLINE_S + 5, processes.check, argv, _COPY_DEADLINE_S)
+
+
+@contextmanager
+def _in_guest(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> Iterator[Started]:
+    """A fresh guest with a virtual CPU on each CPU. It is pinned and niced once it has booted."""
+    from pollbench.testbed.kernel.guest import booted_guest
+
+    root = as_root(host, "corunner_place=guest")
+    with booted_guest(host, Network(root), cpu_count=len(cpus)) as guest:
+        folder = guest.host.scratch
+        if job.folder:
+            _copy(root, job.folder, guest.ssh, folder)
+        elif not guest.host.call(files.which, job.argv[0]):
+            raise LabError(
+                f"the guest has no program {job.argv[0]}",
+                "Use one of Debian's base system, or corunner_place=host.",
+            )
+        at_s = time.monotonic()
+        with guest.host.start(_LABEL, Command(job.argv, cwd=folder, talks=False)) as process:
+            try:
+                with _unpinned_at_the_end(root, guest.pid):
+                    root.call(vm.pin_threads, guest.pid, list(cpus))
+                    _set_nice(root, guest.pid, nice)
+                    yield Started(process, at_s, guest.pid, guest.emulated)
+                process.end(grace_s=0)
+            except ConnectionLostError:
+                # Raises again if it is the DUT's host that is gone.
+                root.call(tuning.own_nice)
+                raise TrialError("the co-runner's guest stopped answering") from None
+
+
+PLACES: Mapping[
+    str, Callable[[Host, Job, Sequence[int], int | None], AbstractContextManager[Started]]
+] = {"host": _on_host, "guest": _in_guest}

@@ -1,0 +1,141 @@
+"""Runs a point's co-runner from before the warm-up, and measures it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.records import Readings
+from pollbench.testbed import eal
+from pollbench.testbed.agent import cputime
+from pollbench.testbed.corunners.places import PLACES, Started
+from pollbench.testbed.corunners.programs import PROGRAMS, Job
+from pollbench.testbed.host import Host
+from pollbench.testbed.kernel.network import as_root, require_programs
+from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import Dut, Meter
+from pollbench.testbed.rig import Rig
+
+
+def has_corunner(point: Point) -> bool:
+    return point.get("corunner") in PROGRAMS
+
+
+def shared_cpus(lab: Lab, point: Point) -> tuple[int, ...]:
+    cpus, count = eal.dut_cores(lab, point), point.integer("corunner_cores")
+    if count > len(cpus):
+        raise InputError(
+            f"corunner_cores: {count} were asked for, and the DUT has {len(cpus)}",
+            "Lower it, or give the DUT more cores.",
+        )
+    return cpus[:count]
+
+
+def why_untimed(point: Point) -> str | None:
+    """A co-runner's time means something only if the load lasts as long as it does."""
+    if point["generator"] != "pollbench" and point["link"] != "replay":
+        return f"generator={point['generator']} cannot keep the load on until the co-runner ends"
+    if point["pattern"] == "ramp":
+        return "pattern=ramp ends before the co-runner does"
+    return None if point["corunner_limit"] else "without corunner_limit it is not waited for"
+
+
+class Running:
+    """A meter. Its `stop` waits for the co-runner to finish, so it must be the last one."""
+
+    def __init__(self, host: Host, job: Job, started: Started, point: Point) -> None:
+        self._host, self._job, self._started, self._point = host, job, started, point
+        self._process = started.process
+        self._samples: list[tuple[float, dict[str, float]]] = []
+        self._outlasted_window = False
+        self._elapsed_s = 0.0
+        self.emulated = started.emulated
+
+    def _sample(self) -> None:
+        self._samples.append(self._host.call(cputime.sample, self._started.group_id))
+
+    def mark(self) -> None:
+        self._sample()
+
+    def stop(self) -> None:
+        self._sample()
+        self._outlasted_window = self._process.wait(0) is None
+        self.finish(0 if why_untimed(self._point) else self._point.seconds("corunner_limit"))
+
+    def finish(self, wait_s: float) -> float | None:
+        """Its time from start to end, or None if it is still running after `wait_s`."""
+        status = self._process.wait(wait_s)
+        self._elapsed_s = time.monotonic() - self._started.at_s
+        return None if status is None else self._elapsed_s
+
+    def fault(self) -> str | None:
+        """Why a co-runner that has ended did not do its work."""
+        if self._process.status is None:
+            return None
+        if status := self._process.status:
+            how = f"died of signal {-status}" if status < 0 else f"exited with status {status}"
+            return self._process.failure(how).cause
+        shortfall = self._job.shortfall(self._process.log())
+        return shortfall and self._process.failure(shortfall).cause
+
+    def _cpu_cores(self) -> float:
+        (first_s, before), (last_s, after) = self._samples
+        return sum(s - before.get(pid, 0) for pid, s in after.items()) / (last_s - first_s)
+
+    def read(self) -> Readings:
+        readings = Readings({"emulated": True} if self.emulated else {})
+        if fault := self.fault():
+            readings.invalid.append(fault)
+        elif not self._outlasted_window:
+            readings.invalid.append(
+                "the co-runner ended early, within the window: give it more work, or shorten "
+                "the duration"
+            )
+        if readings.invalid:
+            return readings
+        readings.values["corunner_cpu_cores"] = self._cpu_cores()
+        if reason := why_untimed(self._point):
+            readings.set("corunner_time_s", None, reason)
+        elif self._process.status is None:
+            readings.set("corunner_time_s", None, "it had not finished at corunner_limit")
+            readings.values["corunner_stopped_after_s"] = self._elapsed_s
+        else:
+            readings.values["corunner_time_s"] = self._elapsed_s
+        return readings
+
+
+@contextmanager
+def running(rig: Rig, point: Point) -> Iterator[Running]:
+    job = PROGRAMS[point.text("corunner")](rig.dut, point)
+    nice = None if point["corunner_nice"] is None else point.integer("corunner_nice")
+    start = PLACES[point.text("corunner_place")]
+    with start(rig.dut, job, shared_cpus(rig.lab, point), nice) as started:
+        yield Running(rig.dut, job, started, point)
+
+
+class CoRunner:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._checked: set[str] = set()
+
+    def check(self, point: Point) -> None:
+        if not has_corunner(point):
+            return
+        host = self._rig.dut
+        shared_cpus(self._rig.lab, point)
+        asked = str([point[key] for key in ("corunner", "corunner_command", "corunner_place")])
+        if asked not in self._checked:
+            PROGRAMS[point.text("corunner")](host, point)
+            if point["corunner_place"] == "guest":
+                as_root(host, "corunner_place=guest")
+                require_programs(host, ssh="openssh-client", **{"qemu-system-x86_64": "QEMU"})
+            self._checked.add(asked)
+
+    @contextmanager
+    def watch(self, point: Point, dut: Dut | None) -> Iterator[Meter | None]:
+        if not has_corunner(point):
+            yield None
+            return
+        with running(self._rig, point) as meter:
+            yield meter
