@@ -77,6 +77,15 @@ void pb_histogram_subtract(struct pb_histogram *histogram, const struct pb_histo
     reconcile(histogram);
 }
 
+void pb_histogram_drop_below(struct pb_histogram *histogram, uint64_t value)
+{
+    for (unsigned i = 0; i < pb_histogram_bucket(value); i++) {
+        histogram->sum -= histogram->buckets[i] * bucket_low(i);
+        histogram->buckets[i] = 0;
+    }
+    reconcile(histogram);
+}
+
 uint64_t pb_histogram_quantile(const struct pb_histogram *histogram, double share)
 {
     uint64_t rank = (uint64_t)ceil(share * (double)histogram->count);

@@ -50,6 +50,9 @@ void pb_histogram_merge(struct pb_histogram *total, const struct pb_histogram *p
 /* Leaves what was recorded since the earlier copy. An extreme that dates from before then is
  * replaced by the edge of the outermost bucket. */
 void pb_histogram_subtract(struct pb_histogram *histogram, const struct pb_histogram *earlier);
+/* Removes the buckets below that of the value. Their samples leave the sum at a bucket's low end.
+ */
+void pb_histogram_drop_below(struct pb_histogram *histogram, uint64_t value);
 /* The value that this share (0 to 1) of the samples does not exceed. It must not be empty. */
 uint64_t pb_histogram_quantile(const struct pb_histogram *histogram, double share);
 /* {"unit", "count", "sum", "min", "max", "buckets": [[low, width, count], ...]} */

@@ -45,6 +45,15 @@ def _addressed(traffic: Traffic) -> dict[str, Any]:
     return {**_frame_fields(traffic), "directions": traffic.directions, **macs, **traffic.extra}
 
 
+def _add_upper_bounds(readings: Readings) -> None:
+    """The percentiles of every frame as it was timed, with the generator's own stalls left in."""
+    histogram = readings.histograms.get("latency_with_stalls", readings.histograms.get("latency"))
+    for name, percent in {"p50": 50, "p99": 99, "max": 100}.items():
+        value_ns = histogram.percentile_ns(percent) if histogram else None
+        value_us = None if value_ns is None else value_ns / 1e3
+        readings.set(f"latency_{name}_with_stalls_us", value_us, "no frame was timed")
+
+
 class BuiltinGenerator:
     def __init__(self, rig: Rig, end: End, process: Process) -> None:
         self._rig, self._end, self.process = rig, end, process
@@ -134,6 +143,7 @@ class BuiltinGenerator:
         readings = Readings.from_json(report, "gen_")
         if "gen_latency" in readings.absent:
             readings.absent["latency"] = readings.absent.pop("gen_latency")
+        _add_upper_bounds(readings)
         if traffic.rate_pps is None and not traffic.profile:
             readings.set("gen_intended", None, "the rate is max")
         readings.values["timestamp_method"] = report["timestamp_method"]

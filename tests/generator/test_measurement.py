@@ -58,7 +58,7 @@ def test_a_sound_dut_returns_every_kind_of_frame(through):
                 | dict.fromkeys(["duplicates", "reordered", "wrong_length", "probes_lost"], 0)
             )
             assert pick(reply["values"], expected) == expected
-            assert sum(h["count"] for h in reply["histograms"].values()) == 3000
+            assert max(h["count"] for h in reply["histograms"].values()) == 3000
             assert "last_loss_s" in reply["absent"]
 
 
@@ -145,8 +145,10 @@ def test_a_stall_of_the_generator_is_reported_and_not_billed_to_the_dut(through)
     assert values["longest_stall_us"] >= 490_000
     assert values["sent_late"] >= 500
     assert values["probes_stalled"] > 0
+    every_frame = reply["histograms"]["latency_with_stalls"]
+    assert every_frame["count"] == 1500
+    assert every_frame["max"] >= 490 * MS
     if "include a stall" not in reply["timestamp_method"]:
-        assert reply["histograms"]["latency_stalled"]["max"] >= 490 * MS
         assert reply["histograms"]["latency"]["max"] < 490 * MS
 
 

@@ -4,7 +4,6 @@
 #define BURSTS_PER_TURN 4
 /* A stall this many times shorter than a latency hardly changes it. */
 #define NEGLIGIBLE_STALL_RATIO 8
-#define SLOW_TIMES_MEAN 2
 
 /* What the frames of one Rx burst have in common. */
 struct poll {
@@ -28,14 +27,6 @@ void receiver_start(struct receiver *receiver, const struct run_setup *setup,
         receiver->ports[port].last_poll_ticks = rte_rdtsc();
 }
 
-/* The frame arrived at some time during a stall of ours. If it was slow even without the stall, the
- * DUT answers for that much. If not, nothing sets it apart from the others, and it is left out. */
-static bool was_slow_anyway(const struct pb_histogram *latency, double at_least_ns)
-{
-    return latency->count > 0 &&
-           at_least_ns * (double)latency->count > SLOW_TIMES_MEAN * (double)latency->sum;
-}
-
 static void time_frame(struct receiver *receiver, const struct poll *poll, uint64_t age_ticks)
 {
     const struct run_setup *setup = &receiver->setup;
@@ -48,14 +39,13 @@ static void time_frame(struct receiver *receiver, const struct poll *poll, uint6
     if (age_ticks == poll->stalled_stamp_age)
         stall_ticks = RTE_MAX(stall_ticks, poll->stalled_stamp_for_ticks);
     if (stall_ticks * NEGLIGIBLE_STALL_RATIO > age_ticks) {
-        double at_least_ns = (double)latency_ns - (double)stall_ticks * setup->tick_ns;
-        if (!was_slow_anyway(&receiver->latency, at_least_ns)) {
-            pb_histogram_record(&receiver->stalled_latency, latency_ns);
-            return;
-        }
-        latency_ns = (uint64_t)at_least_ns;
+        uint64_t stall_ns = (uint64_t)((double)stall_ticks * setup->tick_ns);
+        uint64_t at_least_ns = latency_ns - RTE_MIN(stall_ns, latency_ns);
+        latency_add_stalled(&receiver->latency, at_least_ns, latency_ns);
+        row->latency_max_ns = RTE_MAX(row->latency_max_ns, at_least_ns);
+        return;
     }
-    pb_histogram_record(&receiver->latency, latency_ns);
+    pb_histogram_record(&receiver->latency.exact, latency_ns);
     row->timed++;
     row->latency_sum_ns += latency_ns;
     row->latency_max_ns = RTE_MAX(row->latency_max_ns, latency_ns);

@@ -2,9 +2,9 @@
 #ifndef POLLBENCH_GENERATOR_RECEIVER_H
 #define POLLBENCH_GENERATOR_RECEIVER_H
 
+#include "apps/generator/latency.h"
 #include "apps/generator/sender.h"
 #include "apps/generator/tracker.h"
-#include "common/histogram.h"
 
 struct receiver {
     struct run_setup setup;
@@ -23,8 +23,7 @@ struct receiver {
     uint64_t last_arrival_ticks;
     uint64_t longest_gap_ticks;
     uint64_t longest_stall_ticks;
-    struct pb_histogram latency;
-    struct pb_histogram stalled_latency; /* upper bounds: a stall of ours is in them */
+    struct latency latency;
     /* Of all phases. */
     uint64_t foreign;
     uint64_t outside_window;

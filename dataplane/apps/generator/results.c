@@ -43,7 +43,7 @@ static void report_counts(json_t *report, const struct receiver *receiver, uint6
         {"total_received_bytes", receiver->total_bytes},
         {"probes_sent", sent},
         {"probes_lost", sent - received},
-        {"probes_stalled", receiver->stalled_latency.count},
+        {"probes_stalled", receiver->latency.at_most.count},
     };
     for (size_t i = 0; i < RTE_DIM(counts); i++) {
         if (receiver->setup.trial->receive)
@@ -55,18 +55,20 @@ static void report_counts(json_t *report, const struct receiver *receiver, uint6
 
 static void report_latency(json_t *report, struct receiver *receiver)
 {
-    const char *method = TIMESTAMP_METHOD;
-    pb_report_ratio(report, "stalled_probe_share", (double)receiver->stalled_latency.count,
+    struct latency *latency = &receiver->latency;
+    uint64_t stalled = latency->at_most.count;
+    pb_report_ratio(report, "stalled_probe_share", (double)stalled,
                     (double)receiver_unique(receiver), "no frame was timed");
-    /* Then what is left would be no fair sample. */
-    if (receiver->stalled_latency.count > receiver->latency.count) {
-        pb_histogram_merge(&receiver->latency, &receiver->stalled_latency);
-        method = TIMESTAMP_METHOD "; most samples include a stall of the generator";
-    } else if (receiver->stalled_latency.count > 0) {
-        pb_report_histogram(report, "latency_stalled", &receiver->stalled_latency);
-    }
-    pb_report_histogram(report, "latency", &receiver->latency);
-    json_object_set_new(report, "timestamp_method", json_string(method));
+    /* Then the others would be no fair sample. */
+    bool mostly_stalled = stalled > latency->exact.count;
+    latency_finish(latency);
+    pb_report_histogram(report, "latency", mostly_stalled ? &latency->at_most : &latency->at_least);
+    if (stalled > 0)
+        pb_report_histogram(report, "latency_with_stalls", &latency->at_most);
+    json_object_set_new(report, "timestamp_method",
+                        json_string(mostly_stalled ? TIMESTAMP_METHOD
+                                        "; most samples include a stall of the generator"
+                                                   : TIMESTAMP_METHOD));
 }
 
 static void report_last_loss(json_t *report, const struct receiver *receiver)

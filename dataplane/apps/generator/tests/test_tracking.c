@@ -1,3 +1,4 @@
+#include "apps/generator/latency.h"
 #include "apps/generator/send_log.h"
 #include "apps/generator/stamp.h"
 #include "apps/generator/timeline.h"
@@ -88,6 +89,28 @@ UNIT_TEST(an_hour_fits_the_timeline)
     assert_int_equal(timeline_row(&timeline, 4e12), timeline.row_count - 1);
 }
 
+static void a_stall_of_ours_neither_hides_slow_frames_nor_adds_to_them(void **state)
+{
+    (void)state;
+    static struct latency latency;
+    /* One outlier lifts the mean above the slow frames that follow. */
+    pb_histogram_record(&latency.exact, 1000000);
+    for (int i = 0; i < 89; i++)
+        pb_histogram_record(&latency.exact, 100);
+    for (int i = 0; i < 5; i++) {
+        latency_add_stalled(&latency, 200, 5000200);
+        latency_add_stalled(&latency, 10, 5000010);
+    }
+    latency_finish(&latency);
+    assert_int_equal(latency.at_least.count, 95);
+    assert_int_equal(latency.at_least.sum, 1000000 + 89 * 100 + 5 * 200);
+    assert_int_equal(latency.at_least.min, 100);
+    assert_int_equal(pb_histogram_quantile(&latency.at_least, 0.95), 200);
+    assert_int_equal(latency.at_least.max, 1000000);
+    assert_int_equal(latency.at_most.count, 100);
+    assert_int_equal(latency.at_most.max, 5000200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_stamp_survives_the_wrap_of_both_counters),
         cmocka_unit_test(send_times_hold_across_a_pause),
         cmocka_unit_test(an_hour_fits_the_timeline),
+        cmocka_unit_test(a_stall_of_ours_neither_hides_slow_frames_nor_adds_to_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

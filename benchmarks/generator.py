@@ -1,0 +1,110 @@
+"""How well the built-in generator holds a rate, and its top speed against testpmd's."""
+
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.generator.rig import MS, Generator
+from tests.program import eal
+
+import pollbench
+from benchmarks import Figure
+from pollbench.analysis.stats import Estimate, mean_interval, paired_ratio
+from pollbench.scenarios.execution import UnmeasuredError
+from pollbench.testbed.build import build_folder
+from pollbench.testbed.lab import local_lab
+
+_RATES = ["1kpps", "10kpps", "100kpps", "1Mpps", "2Mpps"]
+_RATE_TOLERANCE = 0.001
+_LINE_RATE_PPS = 14.88e6
+# Many short turns: a shared machine changes speed from one second to the next.
+_ROUNDS = 40
+_TURN_MS = 150
+# testpmd sends one flow unless it is told otherwise. 256 is our default.
+_FLOWS = (1, 256)
+
+
+def _rate_errors(folder: Path) -> Iterator[Figure]:
+    """Every trial counts, so that no retry hides a miss."""
+    try:
+        result = pollbench.run(
+            "sweep", out=folder, rate=_RATES, policy="busy", duration="2s", repeats=3, retries=0
+        )
+    except UnmeasuredError as error:
+        result = error.result
+    for rate in _RATES:
+        trials = [row for row in result.rows("trials") if row["rate"] == rate]
+        worst = max(abs(row["offered_pps"] / row["rate_pps"] - 1) for row in trials)
+        yield Figure(
+            f"Error in the rate at {rate} on memif",
+            f"{worst:.4%} (worst of {len(trials)})",
+            f"within {_RATE_TOLERANCE:.1%}",
+            worst <= _RATE_TOLERANCE,
+        )
+
+
+def _testpmd_pps(testpmd: "subprocess.Popen[str]") -> float:
+    """Each `show port stats` gives the rate since the last one."""
+    assert testpmd.stdin and testpmd.stdout
+    for command, wait_s in (("start", 0.02), (None, _TURN_MS / 1000), (None, 0), ("stop", 0)):
+        print(command or "show port stats 0", file=testpmd.stdin, flush=True)
+        time.sleep(wait_s)
+    rates = []
+    while not (line := testpmd.stdout.readline()).startswith("Done."):
+        assert line, "testpmd ended"
+        rates += re.findall(r"Tx-pps: +(\d+)", line)
+    return float(rates[1])
+
+
+def _our_pps(generator: Generator, flows: int) -> float:
+    values = generator.run(
+        rate_pps=None, flows=flows, receive=False, warmup_ns=20 * MS, duration_ns=_TURN_MS * MS
+    )["values"]
+    return float(values["sent"] / values["window_s"])
+
+
+def _turns() -> list[tuple[float, ...]]:
+    """Both stay up, on the same CPU, and take turns. testpmd's rate comes last in each round."""
+    prefix = Path(local_lab().generator.build or build_folder(str(Path.home())))
+    arguments = eal("net_null0", megabytes=256)
+    options = ["-i", "--forward-mode=txonly", "--total-num-mbufs=8192", "--no-mlockall"]
+    argv = ["stdbuf", "-oL", "dpdk-testpmd", *arguments, "--", *options]
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(
+            argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
+        ) as peer,
+        Generator(prefix, arguments) as generator,
+    ):
+        # The first turn also waits for it to start.
+        _testpmd_pps(peer)
+        return [
+            (*(_our_pps(generator, flows) for flows in _FLOWS), _testpmd_pps(peer))
+            for _ in range(_ROUNDS)
+        ]
+
+
+def _text(found: Estimate, scale: float, unit: str) -> str:
+    assert found.low is not None and found.high is not None
+    mean, low, high = (value / scale for value in (found.mean, found.low, found.high))
+    return f"{mean:.1f} {unit} ({low:.1f} to {high:.1f}), n={found.n}"
+
+
+def measure(folder: Path) -> Iterator[Figure]:
+    yield from _rate_errors(folder / "rates")
+    *ours, peer_pps = zip(*_turns(), strict=True)
+    peer = mean_interval(peer_pps)
+    assert peer
+    yield Figure("testpmd txonly into a null port, one core", _text(peer, 1e6, "Mpps"))
+    for flows, our_pps in zip(_FLOWS, ours, strict=True):
+        speed, ratio = mean_interval(our_pps), paired_ratio(zip(our_pps, peer_pps, strict=True))
+        assert speed and ratio
+        name = f"The generator with `flows={flows}`"
+        yield Figure(
+            name, _text(speed, 1e6, "Mpps"), "at least 14.88", speed.mean >= _LINE_RATE_PPS
+        )
+        yield Figure(
+            f"{name} over testpmd", _text(ratio, 0.01, "%"), "at least 100%", ratio.mean >= 1
+        )
