@@ -34,10 +34,7 @@ local function report(trial)
   elseif type(result) == "table" then
     emit("error", result)
   else
-    emit("error", {
-      cause = "our script failed: " .. tostring(result),
-      fix = "Use a release that docs/generators.md lists.",
-    })
+    emit("error", { cause = tostring(result) })
   end
 end
 

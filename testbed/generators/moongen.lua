@@ -21,6 +21,7 @@ local ESP = 50
 local STAMP_BYTES = 12 -- the ipsec function copies so much of the payload to the frame's end
 local MAGIC = 0x70626d67
 local IN_WINDOW, OUTSIDE_WINDOW = 1, 0
+local LONGEST_OF_TASKS = { window_s = true, longest_stall_us = true }
 
 local ipv4 = plan.ip == 4
 local PROTOCOL = ipv4 and 23 or 20
@@ -116,12 +117,13 @@ local function new_schedule(start_s)
   end
 end
 
--- Sends on schedule from one time to another. Returns the frames sent and due, and the time taken.
+-- Sends on schedule from one time to another, and returns its counts.
 local function send_phase(send, origin_s, from_s, to_s, phase, count)
   local due_by, sent = new_schedule(from_s), 0
   -- A counted burst goes on until it is complete; its length then tells whether it was on time.
   local limit_s = count and to_s + plan.drain_s / 2 or to_s
   local t_s = mg.getTime() - origin_s
+  local stall_s = t_s - from_s
   repeat
     local due = math.min(due_by(math.min(t_s, limit_s)), count or math.huge)
     local burst = math.min(BURST, due - sent)
@@ -131,8 +133,14 @@ local function send_phase(send, origin_s, from_s, to_s, phase, count)
     end
     local last_s = t_s
     t_s = mg.getTime() - origin_s
+    stall_s = math.max(stall_s, t_s - last_s)
   until last_s >= limit_s or sent == count or not mg.running()
-  return sent, count or due_by(to_s), (count and t_s or to_s) - from_s
+  return {
+    sent = sent,
+    intended = plan.saturate and sent or count or due_by(to_s),
+    window_s = (count and t_s or to_s) - from_s,
+    longest_stall_us = stall_s * 1e6,
+  }
 end
 
 -- When a task returns, libmoon restarts the Tx queues, which throws away what they hold.
@@ -145,13 +153,12 @@ function load_task(queue, stream, origin_s)
   local send = new_sender(queue, stream)
   while mg.running() and mg.getTime() - origin_s < -plan.warmup_s do end
   if plan.warmup_s > 0 then send_phase(send, origin_s, -plan.warmup_s, 0, OUTSIDE_WINDOW) end
-  local sent, intended, window_s =
-    send_phase(send, origin_s, 0, plan.duration_s, IN_WINDOW, stream.count)
+  local counts = send_phase(send, origin_s, 0, plan.duration_s, IN_WINDOW, stream.count)
   if plan.tail_s > 0 then
     send_phase(send, origin_s, plan.duration_s, plan.duration_s + plan.tail_s, OUTSIDE_WINDOW)
   end
   linger(origin_s)
-  return { sent = sent, intended = plan.saturate and sent or intended, window_s = window_s }
+  return counts
 end
 
 function count_task(queue, origin_s)
@@ -170,11 +177,18 @@ function count_task(queue, origin_s)
   return counts
 end
 
--- The NIC holds one timestamp, so a probe that is late takes the turns of those after it.
+-- The NIC holds one timestamp, so a probe that is late takes the turns of those after it. Leaving
+-- those out would hide a stall of the DUT, so each counts as the least that it would have waited:
+-- until the late one came back.
 function probe_task(tx_queue, rx_queue, origin_s)
   local stamper = ts:newUdpTimestamper(tx_queue, rx_queue)
   local counts = { probes_sent = 0, probes_lost = 0, probes_skipped = 0, taken = 0 }
-  local latencies = {}
+  local latencies, back_s = {}, -math.huge
+  local function record(latency_ns)
+    -- Four digits bound the table however long the trial.
+    latency_ns = tonumber(("%.3e"):format(latency_ns))
+    latencies[latency_ns] = (latencies[latency_ns] or 0) + 1
+  end
   local function address(buf)
     local packet = buf:getUdpPacket()
     packet.eth.dst:setString(plan.streams[1].peer_mac)
@@ -187,13 +201,14 @@ function probe_task(tx_queue, rx_queue, origin_s)
     while mg.running() and mg.getTime() < due_s do end
     if mg.getTime() > due_s + plan.probe_interval_s or not mg.running() then
       counts.probes_skipped = counts.probes_skipped + 1
+      if back_s > due_s then record((back_s - due_s) * 1e9) end
     else
+      local sent_s = mg.getTime()
       local latency_ns, taken = stamper:measureLatency(PROBE_BYTES, address, PROBE_WAIT_MS)
       counts.probes_sent, counts.taken = counts.probes_sent + 1, counts.taken + taken
       if latency_ns then
-        -- Four digits bound the table however long the trial.
-        latency_ns = tonumber(("%.3e"):format(latency_ns))
-        latencies[latency_ns] = (latencies[latency_ns] or 0) + 1
+        record(latency_ns)
+        back_s = sent_s + latency_ns / 1e9
       else
         counts.probes_lost = counts.probes_lost + 1
       end
@@ -256,7 +271,7 @@ local function add_results(values, task)
   local results, latencies = task:wait()
   if type(results) ~= "table" then error("one of its tasks ended early") end
   for name, value in pairs(results) do
-    values[name] = name == "window_s" and math.max(values[name] or 0, value)
+    values[name] = LONGEST_OF_TASKS[name] and math.max(values[name] or 0, value)
       or (values[name] or 0) + value
   end
   return latencies
@@ -296,6 +311,9 @@ local function trial()
   local untaken = (frames_arrived(receivers) - arrived_before - values.taken + 2 ^ 31) % 2 ^ 32
   values.rx_dropped = math.max(0, math.min(untaken - 2 ^ 31, values.sent - values.received))
   values.taken = nil
+  if (values.probes_skipped or 0) > 0 then
+    result.timestamp_method = result.timestamp_method .. "; lower bounds for skipped probes"
+  end
   result.values = values
   return result
 end

@@ -1,12 +1,19 @@
 -- One trial on Pktgen-DPDK 23.06 to 26.x. pktgen.py puts `plan` and events.lua before it.
+--
+-- Each `start` builds all frames anew. That takes long, and older releases then catch up at full
+-- speed. So sending starts once, and the phases differ only in the gap between bursts.
 
 local COUNTER_PERIOD_MS = 1000
 local LINK_WAIT_S = 15
-local FORWARDING_TRIES = 3
+local FORWARDING_WAIT_S = 3.1
+local FORWARDING_GAP_S = 0.01
+local SETTLING_GAP_S = 250e-6
+local PAUSE_S = 0.2
 local UPTIME_STEP_S = 0.01
 local POLL_S = 0.00106 -- pktgen.delay(1), with the kernel's timer slack
 local BURST_GAP_S = 10e-6
 local MAX_BURST = 64
+local EVERY_PROBE_PER_S = 1000000000
 
 local function uptime_s()
   local file = assert(io.open("/proc/uptime"))
@@ -73,6 +80,7 @@ local function set_frames(stream)
   local port = tostring(stream.port)
   -- Probes and ARP replies take after the single packet, and pacing goes by its size.
   pktgen.set(port, "size", plan.size)
+  pktgen.pattern(port, "zero")
   pktgen.set_proto(port, plan.protocol)
   pktgen.set_mac(port, "dst", stream.ranges.dst_mac.start)
   pktgen.set_ipaddr(port, "src", stream.ranges.src_ip.start .. "/16")
@@ -97,6 +105,7 @@ local function set_percent(port, percent)
 end
 
 -- Pktgen takes a percentage of whatever it believes the link's speed to be, so that is asked first.
+-- Returns the gap between bursts, and the frequency of its clock.
 local function set_rate(port, rate_pps)
   pktgen.set(tostring(port), "count", 0)
   pktgen.set(tostring(port), "txburst", 1)
@@ -109,6 +118,7 @@ local function set_rate(port, rate_pps)
   local clock_hz = slow.tx_cycles * slow.tx_pps
 
   local burst = rate_pps and math.min(MAX_BURST, math.ceil(rate_pps * BURST_GAP_S)) or MAX_BURST
+  burst = math.ceil(burst / plan.burst_step) * plan.burst_step
   pktgen.set(tostring(port), "txburst", burst)
   rate_pps = math.min(rate_pps or line_pps, line_pps)
   local target_pps = set_percent(port, 100 * (rate_pps + 0.5) / line_pps).tx_pps
@@ -116,23 +126,20 @@ local function set_rate(port, rate_pps)
     fail(("it aims at %d pps when asked for %.0f"):format(target_pps, rate_pps),
       "Use another release of Pktgen.")
   end
-  -- Older releases cut the cycles per frame to a whole number: up to 0.6 % too fast at 10G.
-  pktgen.set(tostring(port), "cycles", math.floor(clock_hz * burst / rate_pps + 0.5))
+  return burst / rate_pps, clock_hz
 end
 
-local function send_for(seconds)
-  each(plan.senders, pktgen.start)
-  wait_until(uptime_s() + seconds)
-  each(plan.senders, pktgen.stop)
+-- This is also finer than "rate", which older releases round to up to 0.6 % too fast at 10G. Where
+-- ports share an lcore, the first one sets the pace, even if it only receives.
+local function set_gap(gap_s, clock_hz)
+  each(plan.ports, pktgen.set, "cycles", math.floor(clock_hz * gap_s + 0.5))
 end
 
 -- Starting Pktgen resets the link, and the DUT may take a while to notice that it is back.
 local function await_dut()
-  for _, port in ipairs(plan.senders) do set_rate(port, 100) end
-  for _ = 1, FORWARDING_TRIES do
-    send_for(0.05)
-    pktgen.delay(COUNTER_PERIOD_MS + 50)
-    if total("ipackets") > 0 then return end
+  local deadline_s = uptime_s() + FORWARDING_WAIT_S
+  while uptime_s() < deadline_s and (total("opackets") == 0 or total("ipackets") == 0) do
+    pktgen.delay(50)
   end
 end
 
@@ -146,29 +153,55 @@ local function start_probes()
     os.remove(sample_file(port))
     pktgen.latency(tostring(port), "rate", plan.probe_interval_us)
     pktgen.latency(tostring(port), "enable")
-    pktgen.latsampler_params(tostring(port), "simple", plan.max_samples, 1000000, sample_file(port))
-    pktgen.latsampler(tostring(port), "enable")
+    pktgen.latsampler_params(tostring(port), "simple", plan.max_samples, EVERY_PROBE_PER_S,
+      sample_file(port))
   end
+  -- Some releases also build their frames anew for this. Those with pktStats can say afterwards
+  -- how many of the samples are the window's.
+  if pktgen.pktStats then each(plan.ports, pktgen.latsampler, "enable") end
 end
 
 local function read_samples()
-  local counts, samples = {}, 0
+  local counts, timed = {}, 0
   for _, port in ipairs(plan.ports) do
     pktgen.latsampler(tostring(port), "disable")
-    for line in io.lines(sample_file(port)) do
-      local latency_ns = tonumber(line)
-      if latency_ns then
-        counts[latency_ns], samples = (counts[latency_ns] or 0) + 1, samples + 1
-      end
+    local samples = {}
+    for line in io.lines(sample_file(port)) do samples[#samples + 1] = tonumber(line) end
+    local in_window = pktgen.pktStats and pktgen.pktStats(tostring(port))[port].latency.num_pkts
+    for i = math.max(1, #samples - (in_window or #samples) + 1), #samples do
+      counts[samples[i]], timed = (counts[samples[i]] or 0) + 1, timed + 1
     end
   end
-  return count_pairs(counts), samples
+  return count_pairs(counts), timed
 end
 
--- Returns its real length. Later releases build their frames inside `start`, and send after it.
-local function run_window()
+-- Its counters cannot tell frames apart, so the warm-up drains in one long gap, in which they are
+-- cleared. Returns the time at which that gap ends.
+local function warm_up()
+  local gap_s, clock_hz
+  for _, port in ipairs(plan.senders) do gap_s, clock_hz = set_rate(port, plan.port_rate_pps) end
+  set_gap(math.max(gap_s, FORWARDING_GAP_S), clock_hz)
   each(plan.senders, pktgen.start)
-  local start_s = now_s()
+  await_dut()
+  set_gap(gap_s, clock_hz)
+  wait_until(uptime_s() + plan.warmup_s)
+  -- A sender that is behind its schedule would cut the pause short.
+  set_gap(math.max(gap_s, SETTLING_GAP_S), clock_hz)
+  pktgen.delay(30)
+  set_gap(PAUSE_S, clock_hz)
+  local start_s = now_s() + PAUSE_S
+  wait_until(start_s - 3 * UPTIME_STEP_S)
+  each(plan.ports, pktgen.clear)
+  if plan.probe_interval_us and not pktgen.pktStats then
+    each(plan.ports, pktgen.latsampler, "enable")
+  end
+  set_gap(gap_s, clock_hz)
+  return start_s
+end
+
+-- Returns its real length.
+local function run_window(start_s)
+  wait_until(start_s)
   emit("window_start")
   wait_until(start_s + plan.duration_s - plan.tail_s)
   emit("window_end")
@@ -181,15 +214,9 @@ local function trial()
   await_links()
   pktgen.screen("off")
   for _, stream in ipairs(plan.streams) do set_frames(stream) end
-  if #plan.senders > 0 then await_dut() end
-  for _, port in ipairs(plan.senders) do set_rate(port, plan.port_rate_pps) end
-  -- Its counters cannot tell frames apart, so the warm-up has to drain before the window.
-  if plan.warmup_s > 0 then send_for(plan.warmup_s) end
-  wait_until(uptime_s() + plan.drain_s)
-  each(plan.ports, pktgen.clear)
   if plan.probe_interval_us then start_probes() end
-
-  local values = { window_s = run_window() }
+  each(plan.ports, pktgen.clear)
+  local values = { window_s = run_window(#plan.senders > 0 and warm_up() or now_s()) }
   wait_until(uptime_s() + plan.drain_s)
   await_counters()
   values.sent, values.received = total("opackets"), total("ipackets")

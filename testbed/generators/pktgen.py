@@ -20,11 +20,15 @@ from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
 
-Release = tuple[int, int]
+Release = tuple[int, int, int]
 
-_RELEASES = ((23, 6), (26, 12))
+_RELEASES = ((23, 6, 0), (26, 12, 99))
 # Up to this release all Tx lcores share one pacing clock, so there must be only one.
-_LAST_WITH_SHARED_CLOCK = (24, 3)
+_LAST_WITH_SHARED_CLOCK = (24, 5, 0)
+# Before this release a port's Tx burst is also its Rx burst, and a NIC's vector code returns
+# nothing when it is asked for fewer frames than fill its registers.
+_FIRST_WITH_OWN_RX_BURST = (25, 8, 0)
+_VECTOR_FRAMES = 8
 # Frames are built beforehand, one in each buffer of a pool.
 _MAX_FLOWS = 16384
 _MAX_FRAME_BYTES = 1518
@@ -32,18 +36,26 @@ _MAX_SAMPLES = 50_000
 # The script times a window to a millisecond or two.
 _MIN_DURATION_S = 1
 _MIN_RATE_PPS = 100
+# The longest that the script sends before the warm-up, while it waits for the DUT.
+_LEAD_S = 4
 # The meters stop this long before the load does.
 _TAIL_S = 0.1
 _MEMORY_MB_PER_PORT = 2048
 _ADDRESS_FIELDS = {"src_ip", "dst_ip", "dst_port"}
 
 
+def _sampled_s(traffic: Traffic) -> float:
+    return _LEAD_S + traffic.warmup_s + traffic.duration_s
+
+
 def _refuse(traffic: Traffic) -> None:
+    pattern = "ramp" if traffic.profile else traffic.pattern
     slow = traffic.rate_pps and traffic.rate_pps < _MIN_RATE_PPS * traffic.directions
     lacks = {
-        f"send the pattern {traffic.pattern}": traffic.pattern != "constant",
+        f"send the pattern {pattern}": pattern != "constant",
         "time a counted burst": traffic.count is not None,
         f"time a window under {_MIN_DURATION_S} s": traffic.duration_s < _MIN_DURATION_S,
+        f"sample a trial of over {_MAX_SAMPLES} s": _sampled_s(traffic) > _MAX_SAMPLES,
         f"hold a rate under {_MIN_RATE_PPS} pps": slow,
         "mix frame sizes": len(set(traffic.sizes)) > 1,
         f"send frames over {_MAX_FRAME_BYTES} bytes": max(traffic.sizes) > _MAX_FRAME_BYTES,
@@ -63,10 +75,10 @@ def _validate(lab: Lab, point: Point) -> None:
 
 def _release(host: Host, path: str) -> Release:
     """It has no option that prints its version, but the banner is in the file."""
-    grep = ["grep", "-aoE", r"Pktgen[ :]+[0-9]+\.[0-9]+\.|latsampler_params", path]
+    grep = ["grep", "-aoE", r"Pktgen[ :]+[0-9]+\.[0-9]+\.[0-9]+|latsampler_params", path]
     found = host.call(processes.run, grep, 30)["stdout"]
-    version = re.search(r"(\d+)\.(\d+)", found)
-    release = (int(version[1]), int(version[2])) if version else (0, 0)
+    version = re.search(r"(\d+)\.(\d+)\.(\d+)", found)
+    release = (int(version[1]), int(version[2]), int(version[3])) if version else (0, 0, 0)
     if not _RELEASES[0] <= release <= _RELEASES[1] or "latsampler_params" not in found:
         raise LabError(
             f"{host.name}: {path} is not Pktgen 23.06 to 26.x with Lua",
@@ -119,8 +131,8 @@ class Pktgen:
     def __init__(self, rig: Rig, end: End) -> None:
         self._rig, self._end = rig, end
         self._path = scripted.installed(end.host, end.host.node.pktgen, "pktgen")
-        shared_clock = _release(end.host, self._path) <= _LAST_WITH_SHARED_CLOCK
-        self._workers = 1 if shared_clock else end.port_count
+        self._release = _release(end.host, self._path)
+        self._workers = 1 if self._release <= _LAST_WITH_SHARED_CLOCK else end.port_count
 
     def await_dut(self, traffic: Traffic, dut: Dut) -> None:
         """Each trial's script does the waiting."""
@@ -150,15 +162,21 @@ class Pktgen:
             return "Pktgen sends its probes to a port of its own choice, which the DUT ignores"
         return None
 
+    def _burst_step(self, traffic: Traffic) -> int:
+        senders_receive = traffic.directions == self._end.port_count
+        shared = self._release < _FIRST_WITH_OWN_RX_BURST
+        return _VECTOR_FRAMES if senders_receive and shared and self._rig.lab.cabled else 1
+
     def _plan(self, traffic: Traffic) -> dict[str, object]:
         ports, lab = scripted.port_numbers(self._end), self._rig.lab
         rate_pps = None if traffic.rate_pps is None else traffic.rate_pps / traffic.directions
         no_latency, interval_us = self._why_no_probes(traffic), None
         if no_latency is None:
             # Probes come on top of the rate that is set, and count like any other frame.
-            most_pps = _MAX_SAMPLES / traffic.duration_s
-            probe_pps = min(scripted.probe_rate_pps(rate_pps), most_pps)
-            interval_us, rate_pps = round(1e6 / probe_pps), rate_pps and rate_pps - probe_pps
+            most_pps = _MAX_SAMPLES / _sampled_s(traffic)
+            # Pktgen cuts their rate to a whole number.
+            probe_pps = int(min(scripted.probe_rate_pps(rate_pps), most_pps))
+            interval_us, rate_pps = 1_000_000 // probe_pps, rate_pps and rate_pps - probe_pps
         streams = range(traffic.directions)
         line_pps = units.line_rate_pps(lab.line_rate_bps, traffic.sizes[0])
         return {
@@ -169,6 +187,7 @@ class Pktgen:
             "protocol": traffic.protocol,
             "answer_arp": bool(traffic.extra),
             "port_rate_pps": rate_pps,
+            "burst_step": self._burst_step(traffic),
             "line_pps": line_pps if lab.cabled and not lab.emulated else None,
             "warmup_s": traffic.warmup_s,
             "duration_s": traffic.duration_s,

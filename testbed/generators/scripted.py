@@ -109,6 +109,8 @@ class Transcript:
             except ValueError:
                 raise self._failure("printed into the middle of its result") from None
             if message["event"] == "error":
+                if "fix" not in message:
+                    raise self._failure(f"script failed: {message['cause']}")
                 raise LabError(f"{self._process.label}: {message['cause']}", message["fix"])
             if message["event"] == event:
                 return message
@@ -136,6 +138,8 @@ def follow(rig: Rig, process: Process, traffic: Traffic, window: Meter, tail_s: 
         readings.values["timestamp_method"] = report["timestamp_method"]
     else:
         readings.absent["latency"] = readings.absent["timestamp_method"] = report["no_latency"]
+    if traffic.rate_pps is None and not traffic.profile:
+        readings.set("gen_intended", None, "the rate is max")
     if late:
         readings.invalid.append("the meters were read only after the traffic had stopped")
     return readings

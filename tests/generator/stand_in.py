@@ -1,0 +1,71 @@
+"""Runs the real driver of MoonGen or Pktgen, through a real agent, against a double of the tool."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from pollbench.testbed import verdict
+from pollbench.testbed.bench import Meters
+from pollbench.testbed.generators.scripted import to_lua
+from pollbench.testbed.generators.table import GENERATORS
+from pollbench.testbed.host import Host
+from pollbench.testbed.lab import Lab, Node
+from pollbench.testbed.parts import End
+from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import Traffic
+from pollbench.testbed.transport import LocalTransport
+
+PORTS = ("0000:03:00.0", "0000:03:00.1")
+RING_FRAMES = 1024
+TRAFFIC = Traffic(
+    rate_pps=20_000,
+    duration_s=1,
+    warmup_s=0.01,
+    drain_s=0.02,
+    sizes=(64,),
+    ip=4,
+    protocol="udp",
+    flows=4,
+    destinations="flows",
+    directions=1,
+    seed=1,
+)
+
+
+def cabled_lab(ports=PORTS, cores=6, **tools):
+    generator = Node("gen", tuple(range(1, cores + 1)), ports, **tools)
+    return Lab("remote", Node("dut", (1,), ports), generator)
+
+
+class StandIn(ExitStack):
+    def __init__(self, name, interpreter, folder):
+        super().__init__()
+        self._name, self._interpreter = name, interpreter
+        self._program, self._record = folder / name, folder / "record"
+        transport = LocalTransport()
+        self.callback(transport.close)
+        self._host = Host(cabled_lab().generator, transport, self, lambda *_: None)
+        self._host.prepare()
+
+    def _install(self, world):
+        double = Path(__file__).parent / "doubles" / f"{self._name}.lua"
+        self._program.write_text(
+            f"#!{self._interpreter}\n-- Pktgen {world.get('release')}\n"
+            f"local world = {to_lua({**world, 'record': str(self._record)})}\n{double.read_text()}"
+        )
+        self._program.chmod(0o755)
+
+    def trial(self, world=None, ports=PORTS, cores=6, **changes):
+        """Return the judged readings of one trial, whose traffic is TRAFFIC with those changes."""
+        self._install(world or {})
+        host, traffic = self._host, replace(TRAFFIC, **changes)
+        lab = cabled_lab(ports, cores, **{self._name: str(self._program)})
+        host.node = lab.generator
+        end = End(host, tuple(f"-a{port}" for port in ports), len(ports), hugepages=True)
+        with GENERATORS[self._name].start(Rig(lab, host, host, {}, []), end, None) as generator:
+            readings = generator.send(traffic, Meters([]))
+        verdict.judge(readings, traffic, RING_FRAMES, virtual=False)
+        return readings
+
+    def record(self):
+        return [line.split() for line in self._record.read_text().splitlines()]
