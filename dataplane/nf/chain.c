@@ -134,13 +134,14 @@ struct nf_chain *nf_chain_create(struct nf_set *set, const char *spec, uint16_t 
     if (chain == NULL)
         return NULL;
     unsigned reasons = 0;
-    for (; chain->length < plan.length; chain->length++) {
-        const struct step *step = &plan.steps[chain->length];
+    chain->length = plan.length;
+    for (unsigned i = 0; i < plan.length; i++) {
+        const struct step *step = &plan.steps[i];
         void *state = create_instance(&setup, step);
         if (state == NULL)
             return NULL;
-        chain->stages[chain->length].process = functions[step->kind]->process;
-        chain->stages[chain->length].state = state;
+        chain->stages[i].process = functions[step->kind]->process;
+        chain->stages[i].state = state;
         reasons |= functions[step->kind]->drop_reasons;
     }
     return report_drops(&setup, &chain->drops, reasons) < 0 ? NULL : chain;

@@ -138,6 +138,7 @@ void nf_lpm_lookup(const struct nf_lpm *lpm, nf_address *addresses, const bool *
         const unsigned level_count = pending_count;
         pending_count = 0;
         for (unsigned j = 0; j < level_count; j++)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): each one counted was written
             __builtin_prefetch(&lpm->nodes[~at[pending[j]]]);
         for (unsigned j = 0; j < level_count; j++) {
             const unsigned i = pending[j];

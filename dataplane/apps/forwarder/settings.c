@@ -64,6 +64,11 @@ static int check_per_queue(const struct list *list, const struct settings *setti
                          settings->queue_count);
 }
 
+static const char *item_for(const struct list *list, unsigned queue)
+{
+    return list->items[list->count > 1 ? queue : 0];
+}
+
 /* Leaves numbers alone if the option is not given. */
 static int read_numbers(int64_t numbers[], const struct settings *settings,
                         struct pb_options *options, const char *key, struct pb_error *error)
@@ -73,7 +78,7 @@ static int read_numbers(int64_t numbers[], const struct settings *settings,
         check_per_queue(&list, settings, key, error) < 0)
         return -1;
     for (unsigned queue = 0; list.count > 0 && queue < settings->queue_count; queue++) {
-        const char *item = list.items[queue % list.count];
+        const char *item = item_for(&list, queue);
         if (item[strspn(item, "0123456789")] != '\0')
             return pb_fail_input(error, "give whole numbers", "--%s cannot be '%s'", key, item);
         numbers[queue] = strtoll(item, NULL, 10);
@@ -124,7 +129,7 @@ static int read_queues(struct settings *settings, struct pb_options *options,
     if (check_per_queue(&chains, settings, "nf", error) < 0)
         return -1;
     for (unsigned queue = 0; queue < settings->queue_count; queue++)
-        memcpy(settings->queues[queue].chain, chains.items[queue % chains.count], MAX_SPEC_BYTES);
+        memcpy(settings->queues[queue].chain, item_for(&chains, queue), MAX_SPEC_BYTES);
     settings->own_threads = chains.count > 1;
     return read_queue_numbers(settings, options, error);
 }
