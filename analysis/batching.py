@@ -12,7 +12,10 @@ from pollbench.analysis.summary import headline_table, sweep_findings
 from pollbench.analysis.views import Plot, Row, SeriesPlot, Value, View
 
 _SCHEME_KEYS = ("tx_batch", "rx_burst")
-_LATENCY = "latency_mean_us"
+LATENCY = "latency_mean_us"
+# By ports: at which Gbit/s the paper finds which cut in mean latency, at light and heavy load.
+PUBLISHED_CUTS = {1: ((5, 0.0356), (12, 0.45)), 4: ((4, 0.0435), (13, 0.5554))}
+_REPLAY = "On link=replay sending only frees the buffers, so it gains less from a batch than a NIC."
 
 
 def _baselines(points: Sequence[Point]) -> list[Point]:
@@ -28,7 +31,7 @@ def _paced(points: Sequence[Point]) -> list[Point]:
 
 def latency_contrasts(points: Sequence[Point], **scheme: Value) -> list[Contrast]:
     """Mean latency under a scheme, such as tx_batch="adaptive", over that of the fixed batch."""
-    return contrasts(select(_paced(points), **scheme), _baselines(points), list(scheme), _LATENCY)
+    return contrasts(select(_paced(points), **scheme), _baselines(points), list(scheme), LATENCY)
 
 
 def throughput_contrasts(points: Sequence[Point]) -> list[Contrast]:
@@ -59,11 +62,17 @@ def _sentences(points: Sequence[Point], case: str) -> Iterator[str]:
         )
 
 
+def _published(ports: Value) -> str:
+    cuts = next((cuts for count, cuts in PUBLISHED_CUTS.items() if count == ports), ())
+    quoted = " and ".join(f"{digits(100 * cut, 4)} % at {gbps} Gbit/s" for gbps, cut in cuts)
+    return quoted and f"Published: adaptive batching cuts the mean by {quoted}."
+
+
 def _views(points: Sequence[Point], ports: Value, case: str) -> Iterator[View]:
     where: Row = {"ports": ports}
     by = distinguishing(points, given=["rate"])
     for name, title, columns in (
-        ("latency", "latency", [_LATENCY, "latency_p50_us", "latency_p99_us"]),
+        ("latency", "latency", [LATENCY, "latency_p50_us", "latency_p99_us"]),
         (
             "utilisation",
             "utilisation and batch",
@@ -74,6 +83,7 @@ def _views(points: Sequence[Point], ports: Value, case: str) -> Iterator[View]:
             yield Plot(
                 name=f"{name}-ports{ports}",
                 title=f"{case}: {title} against offered rate",
+                note=_published(ports) if name == "latency" else "",
                 x="rate_pps",
                 y=y,
                 y_log=name == "latency",
@@ -105,11 +115,49 @@ def batching_findings(result: Result) -> Findings:
         return findings
     sentences: list[str] = []
     columns = [
-        c for c in ("rx_pps", _LATENCY, "latency_p50_us") if any(p.samples(c) for p in points)
+        c for c in ("rx_pps", LATENCY, "latency_p50_us") if any(p.samples(c) for p in points)
     ]
-    views: list[View] = [headline_table(points, columns)]
+    views: list[View] = [headline_table(points, columns, "adaptive-batching")]
     for ports in dict.fromkeys(point.parameters["ports"] for point in points):
         case = "On one port" if ports == 1 else f"On {ports} ports"
         sentences += _sentences(select(points, ports=ports), case)
         views += _views(select(points, ports=ports), ports, case)
     return replace(findings, summary=sentences or findings.summary, views=views)
+
+
+def _replay_note(points: Sequence[Point]) -> str:
+    return _REPLAY if select(points, link="replay") else ""
+
+
+def grid_findings(result: Result, column: str, what: str) -> Findings:
+    """A column against each of the two batch sizes, with the other at 64."""
+    points = trial_points(result)
+    plots = [
+        Plot(
+            name=f"{column}-{key}",
+            title=f"{what} against the {name}",
+            note=_replay_note(points),
+            x=key,
+            y=[column],
+            where={other: 64},
+        )
+        for key, other, name in (
+            ("tx_batch", "rx_burst", "Tx batch"),
+            ("rx_burst", "tx_batch", "Rx burst"),
+        )
+    ]
+    table = headline_table(points, [column], f"{column}-by-batch")
+    return replace(sweep_findings(result), summary=[], views=[table, *plots])
+
+
+def window_findings(result: Result) -> Findings:
+    plot = Plot(
+        name="batch-window",
+        title="Top throughput against the adaptive batcher's window",
+        note=f"The level line is the fixed batch. {_replay_note(trial_points(result))}".strip(),
+        x="batch_window",
+        y=["rx_pps"],
+        by=["tx_batch"],
+        x_log=True,
+    )
+    return replace(sweep_findings(result), summary=[], views=[plot])

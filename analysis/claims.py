@@ -32,6 +32,8 @@ class Observation:
     size: str | None = None
 
 
+# One value, or the ends of a range.
+Published = float | tuple[float, float] | None
 Check = Callable[[Evidence], Observation | Iterable[Observation]]
 
 
@@ -43,6 +45,8 @@ class PaperClaim:
     rule: str
     # The first is the main one: where the lab cannot measure it, the claim is not-measurable.
     checks: Sequence[Check]
+    # Related figures, such as a stand-in's. They are quoted, and have no part in the verdict.
+    context: Sequence[Check] = ()
     # What it takes beyond the local lab.
     needs: str = ""
     # The name of the view that shows it.
@@ -62,11 +66,13 @@ def interval_text(estimate: Estimate, unit: str = "") -> str:
     return f"{_amount(estimate.mean, unit)} ({bounds}, n = {estimate.n})"
 
 
-def _size(estimate: Estimate, published: float | None, unit: str) -> str | None:
+def _size(estimate: Estimate, published: Published, unit: str) -> str | None:
     if published is None or estimate.low is None:
         return None
-    side = "above" if estimate.above(published) else "below" if estimate.below(published) else None
-    return f"{side or 'consistent with'} the published {_amount(published, unit)}"
+    ends = published if isinstance(published, tuple) else (published,)
+    side = "above" if estimate.above(ends[-1]) else "below" if estimate.below(ends[0]) else None
+    amounts = " to ".join(_amount(end, unit) for end in ends)
+    return f"{side or 'consistent with'} the published {amounts}"
 
 
 def _observe(
@@ -75,7 +81,7 @@ def _observe(
     bounds: tuple[float | None, float | None],
     condition: str,
     unit: str,
-    published: float | None,
+    published: Published,
 ) -> Observation:
     low, high = bounds
     verdict: Verdict = "inconclusive"
@@ -88,7 +94,7 @@ def _observe(
 
 
 def above(
-    label: str, estimate: Estimate, bound: float, unit: str = "", published: float | None = None
+    label: str, estimate: Estimate, bound: float, unit: str = "", published: Published = None
 ) -> Observation:
     return _observe(
         label, estimate, (bound, None), f"above {_amount(bound, unit)}", unit, published
@@ -96,7 +102,7 @@ def above(
 
 
 def below(
-    label: str, estimate: Estimate, bound: float, unit: str = "", published: float | None = None
+    label: str, estimate: Estimate, bound: float, unit: str = "", published: Published = None
 ) -> Observation:
     return _observe(
         label, estimate, (None, bound), f"below {_amount(bound, unit)}", unit, published
@@ -109,7 +115,7 @@ def within(
     low: float,
     high: float,
     unit: str = "",
-    published: float | None = None,
+    published: Published = None,
 ) -> Observation:
     """For "does not change": an interval that merely contains no change is not enough."""
     condition = f"between {_amount(low, unit)} and {_amount(high, unit)}"
@@ -134,6 +140,10 @@ def _sentence(lead: str, observations: Iterable[Observation]) -> str:
     return f"{lead}: {'; '.join(parts)}." if parts else ""
 
 
+def _values(observations: Iterable[Observation]) -> str:
+    return "; ".join(f"{o.label}: {o.value}" for o in observations if o.value)
+
+
 def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
     main, *others = (list(_observations(check, evidence)) for check in claim.checks)
     main = main or [Observation("", "inconclusive", condition="no trial bears on it")]
@@ -142,9 +152,11 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
     def having(verdict: Verdict) -> list[Observation]:
         return [observation for observation in found if observation.verdict == verdict]
 
+    quoted = [o for check in claim.context for o in _observations(check, evidence)]
     verdict: Verdict
     if all(observation.verdict == "not-measurable" for observation in main):
         verdict, reasons = "not-measurable", [_sentence("The lab cannot measure it", main)]
+        found, quoted = [], [*found, *quoted]
     else:
         verdict = (
             "fails" if having("fails") else "inconclusive" if having("inconclusive") else "holds"
@@ -155,10 +167,12 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
             "Every measured condition is met." if verdict == "holds" else "",
             _sentence("Measured in part only", having("not-measurable")),
         ]
+    if related := _values(quoted):
+        reasons.append(f"Related: {related}.")
     return Claim(
         claim=claim.says,
         paper_value=claim.published,
-        measured_value="; ".join(f"{o.label}: {o.value}" for o in found if o.value) or None,
+        measured_value=_values(found) or None,
         verdict=verdict,
         reason=" ".join(filter(None, reasons)),
         size="; ".join(f"{o.label}: {o.size}" for o in found if o.size) or None,

@@ -35,6 +35,8 @@ class Evidence:
 
     def _valid(self, experiment: str, points: Sequence[Point], wanted: Row) -> list[Point]:
         asked = select(points, **wanted)
+        if any(trial.values.get("emulated") for trial in self.result.part(experiment).records):
+            raise LackingError("timings from emulated guests are unfit for comparison")
         if valid := [point for point in asked if point.rows]:
             return valid
         if not asked and (reasons := self._skipped(experiment, wanted)):
@@ -57,7 +59,7 @@ class Evidence:
         points = table_points(part.findings.results, parameter_keys(part))
         return self._valid(experiment, points, wanted)
 
-    def _need(self, column: str, *points: Point) -> None:
+    def need(self, column: str, *points: Point) -> None:
         for point in points:
             if point.samples(column):
                 continue
@@ -67,17 +69,17 @@ class Evidence:
             raise NoDataError(f"no valid trial has {column}")
 
     def mean(self, point: Point, column: str) -> Estimate:
-        self._need(column, point)
+        self.need(column, point)
         return settled(point.estimate(column), column)
 
     def ratio(self, point: Point, base: Point, column: str) -> Estimate:
         """Paired by repeat. Of rates that the generator limited, only one side can be told."""
-        self._need(column, point, base)
+        self.need(column, point, base)
         ratio = settled(paired_ratio(point.pairs(base, column)), f"the ratio of {column}")
         return _bounded(ratio, point.limit(column), base.limit(column))
 
     def difference(self, point: Point, base: Point, column: str) -> Estimate:
-        self._need(column, point, base)
+        self.need(column, point, base)
         difference = settled(paired_difference(point.pairs(base, column)), column)
         return _bounded(difference, point.limit(column), base.limit(column))
 

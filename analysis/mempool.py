@@ -69,7 +69,7 @@ def _plots(points: Sequence[Point]) -> Iterator[View]:
     for name, title, columns in _FIGURES:
         if y := [column for column in columns if any(point.samples(column) for point in points)]:
             yield Plot(
-                name=name,
+                name=f"pool-{name}",
                 title=f"{title} {'against instances' if several else 'by pool'}",
                 note="Each queue is one instance of the pipeline." if several else "",
                 x="queues" if several else "mempool",
@@ -87,5 +87,5 @@ def mempool_findings(result: Result) -> Findings:
     return replace(
         findings,
         summary=list(_sentences(result, points)),
-        views=[headline_table(points, columns), *_plots(points)],
+        views=[headline_table(points, columns, "pools"), *_plots(points)],
     )

@@ -55,8 +55,11 @@ class Point:
 
     def pairs(self, other: "Point", column: str) -> list[tuple[float, float]]:
         """(this point's value, the other's) for each repeat in which both have one."""
+        return list(self.pairs_by_repeat(other, column).values())
+
+    def pairs_by_repeat(self, other: "Point", column: str) -> dict[Value, tuple[float, float]]:
         mine, theirs = self._by_repeat(column), other._by_repeat(column)
-        return [(value, theirs[repeat]) for repeat, value in mine.items() if repeat in theirs]
+        return {repeat: (mine[repeat], theirs[repeat]) for repeat in mine if repeat in theirs}
 
     def _by_repeat(self, column: str) -> dict[Value, float]:
         found: dict[Value, list[float]] = {}

@@ -57,7 +57,7 @@ def summary_row(point: Point, columns: Sequence[str]) -> Row:
     return row
 
 
-def _present(points: Sequence[Point], *columns: str) -> list[str]:
+def present(points: Sequence[Point], *columns: str) -> list[str]:
     return [column for column in columns if any(point.samples(column) for point in points)]
 
 
@@ -65,32 +65,34 @@ def _saturates(points: Sequence[Point]) -> bool:
     return any(point.parameters.get("rate") == "max" for point in points)
 
 
-def headline_table(points: Sequence[Point], columns: Sequence[str] = ()) -> Table:
+def headline_table(
+    points: Sequence[Point], columns: Sequence[str] = (), name: str = "summary"
+) -> Table:
     """A row per point with "mean ±half-width" cells; by default, of the standard columns."""
     keys = distinguishing(points) or [k for k in ("policy", "rate") if k in points[0].parameters]
     if not columns:
         rate = ["rx_pps"] if _saturates(points) else []
         standard = ("cpu_cores", "latency_p50_us", "latency_p99_us", "loss_ratio")
-        columns = _present(points, *rate, *standard) + _present(points, *_POWER)[:1]
+        columns = present(points, *rate, *standard) + present(points, *_POWER)[:1]
     ordered = in_order(points, ["rate", *keys])
     rows: list[Row] = [{key: p.parameters.get(key) for key in keys} for p in ordered]
     for row, point in zip(rows, ordered, strict=True):
         row["n"] = len(point.rows)
-    for name in columns:
-        column = describe(name).fitted(value for p in points for value in p.samples(name))
+    for metric in columns:
+        column = describe(metric).fitted(value for p in points for value in p.samples(metric))
         heading = column.heading.replace(
-            column.quantity, _SHORT_HEADINGS.get(name, column.quantity)
+            column.quantity, _SHORT_HEADINGS.get(metric, column.quantity)
         )
         for row, point in zip(rows, ordered, strict=True):
-            estimate = point.estimate(name)
-            prefix = "≥" if point.limit(name) else ""
+            estimate = point.estimate(metric)
+            prefix = "≥" if point.limit(metric) else ""
             row[heading] = prefix + column.cell(estimate) if estimate else None
     note = f"Mean of n valid trials ± its {INTERVAL_NAME}."
     if "latency_p50_us" in columns:
         note += " p50 and p99 are percentiles of latency."
-    if any(point.limit(name) for point in points for name in columns):
+    if any(point.limit(metric) for point in points for metric in columns):
         note += " ≥: the DUT was not the limit, and can do at least this."
-    return Table(name="summary", title="Summary", rows=rows, note=note, headline=True)
+    return Table(name=name, title="Summary", rows=rows, note=note, headline=True)
 
 
 def _wide(values: Sequence[float]) -> bool:
@@ -116,7 +118,7 @@ def metric_plot(
     points: Sequence[Point], name: str, what: str, columns: Sequence[str], table: str = "trials"
 ) -> list[Plot]:
     """Those of `columns` that were measured, against the key that suits the points; or nothing."""
-    y = _present(points, *columns)
+    y = present(points, *columns)
     if not y:
         return []
     x, ordered = _x_key(points)
@@ -168,13 +170,13 @@ def _top_rate(points: Sequence[Point], column: str) -> tuple[Row, str]:
 
 def sweep_views(points: Sequence[Point]) -> list[View]:
     views: list[View] = [*metric_plots(points)]
-    if _present(points, "latency_p50_us"):
+    if present(points, "latency_p50_us"):
         where, at = _top_rate(points, "latency_p50_us")
         title = f"Latency tail{at}"
         views.append(
             HistogramPlot(name="latency-tail", title=title, histogram="latency", where=where)
         )
-    if len(_present(points, "latency_p50_us", "cpu_cores")) == 2:
+    if len(present(points, "latency_p50_us", "cpu_cores")) == 2:
         views.append(
             Plot(
                 name="cpu-latency",
@@ -191,7 +193,7 @@ def sweep_views(points: Sequence[Point]) -> list[View]:
 
 
 def _power_over_time(result: Result, points: Sequence[Point]) -> list[View]:
-    columns = _present(points, *_POWER)
+    columns = present(points, *_POWER)
     if not columns:
         return []
     trial = next(t for t in result.records if t.valid and t.number(columns[0]) is not None)

@@ -19,6 +19,8 @@ class Curve:
     # The column whose panel it is drawn in, in that column's unit; None is the first panel.
     # Over a histogram, x is in microseconds and y is a share, or a share per microsecond.
     column: str | None = None
+    # In place of x, for bars that stand for names.
+    names: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,13 @@ import pollbench
 from benchmarks import Figure
 from pollbench.analysis.mempool import FOOTPRINT, saturates, stack_over_ring
 from pollbench.analysis.points import trial_points
-from pollbench.scenarios.mempool import Mempool
+from pollbench.scenarios.mempool import Pools
 
-SETTINGS: dict[str, Any] = {"finish_nf": "aes", "queues": 1, "repeats": 6}
+SETTINGS: dict[str, Any] = {"finish_nf": "aes", "queues": 1, "repeats": 6, "duration": "500ms"}
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    points = trial_points(pollbench.run(Mempool, out=folder / "mempool", **SETTINGS))
+    points = trial_points(pollbench.run(Pools, out=folder / "mempool", **SETTINGS))
     for bytes_used in stack_over_ring(points, FOOTPRINT):
         point = bytes_used.point
         load = "saturated" if saturates(point) else "at 5 Gbit/s"

@@ -9,16 +9,23 @@ from benchmarks import Figure
 from pollbench.analysis.batching import describe_baseline, latency_contrasts, throughput_contrasts
 from pollbench.analysis.contrast import surest_cut
 from pollbench.analysis.points import trial_points
-from pollbench.scenarios.tx_batching import TxBatching
+from pollbench.scenarios.tx_batching import AdaptiveBatching
 
 _BOTH: dict[str, Any] = {"tx_batch": [64, "adaptive"], "rx_burst": 64, "ports": 1, "retries": 5}
-LOADED: dict[str, Any] = {"rate": ["5%", "20%", "40%"], "repeats": 8}
+LOADED: dict[str, Any] = {
+    "rate": ["5%", "20%", "40%"],
+    "repeats": 8,
+    "duration": "500ms",
+    "warmup": "300ms",
+}
 # On `replay` the DUT is always the limit. Its speed drifts, so the trials are many and short.
 TOP: dict[str, Any] = {"link": "replay", "rate": "max", "repeats": 50, "duration": "150ms"}
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    loaded = trial_points(pollbench.run(TxBatching, out=folder / "latency", **_BOTH, **LOADED))
+    loaded = trial_points(
+        pollbench.run(AdaptiveBatching, out=folder / "latency", **_BOTH, **LOADED)
+    )
     best = surest_cut(latency_contrasts(loaded, tx_batch="adaptive"))
     assert best
     yield Figure(
@@ -28,7 +35,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         "at most 55%",
         best.ratio.mean <= 0.55,
     )
-    saturated = pollbench.run(TxBatching, out=folder / "top", warmup="220ms", **_BOTH, **TOP)
+    saturated = pollbench.run(AdaptiveBatching, out=folder / "top", warmup="220ms", **_BOTH, **TOP)
     (top,) = throughput_contrasts(trial_points(saturated))
     yield Figure(
         "Top throughput on `replay`, adaptive over the fixed batch",

@@ -25,6 +25,7 @@ class Experiment(Scenario):
     """
 
     # Each value of these keys is planned and checked by itself, and skipped by itself.
+    # For a value that the user named, what the hosts lack is an error.
     optional: ClassVar[Sequence[str]] = ()
 
     def settings(self, lab: Lab, scale: Scale) -> Keys | Sequence[Keys]:
@@ -75,7 +76,7 @@ def _plan(experiment: Experiment, lab: Lab, keys: Keys, given: Keys, variant: Ro
         return experiment.plan(lab, {**keys, **given, **variant})
     except InputError as error:
         try:
-            experiment.plan(lab, {**keys, **variant})
+            experiment.plan(lab, {**keys, **{k: v for k, v in variant.items() if k not in given}})
         except InputError:
             return error.cause
         raise InputError(f"experiment {experiment.name}: {error.cause}", error.fix) from None
@@ -96,9 +97,9 @@ def prepare(
         if bench and isinstance(plan, Plan):
             try:
                 checked = experiment.check(bench, plan)
-            except ConnectionLostError:
-                raise
             except LabError as error:
+                if isinstance(error, ConnectionLostError) or variant.keys() & given.keys():
+                    raise
                 plan = error.cause
             else:
                 prepared.checked.hashes |= checked.hashes

@@ -3,17 +3,23 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from pollbench.analysis import kernel_paths
 from pollbench.analysis.errors import InputError
-from pollbench.scenarios.base import Scenario
-from pollbench.scenarios.optional import OptionalValues
-from pollbench.testbed.bench import Bench, Checked
+from pollbench.analysis.records import Findings
+from pollbench.analysis.searches import search_findings
+from pollbench.analysis.units import line_rate_pps, parse_rate
+from pollbench.scenarios import kernel_claims
+from pollbench.scenarios.experiment import Experiment, Keys
+from pollbench.scenarios.scale import Scale
+from pollbench.scenarios.study import Paper, Study
+from pollbench.scenarios.zero_loss import ZeroLoss, search_keys
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice
 from pollbench.testbed.parameters.point import Param
-from pollbench.testbed.plan import Plan, Settings, read_settings
+from pollbench.testbed.plan import Plan
 
 if TYPE_CHECKING:
-    from pollbench.testbed.runner import Run
+    from pollbench.analysis.result import Result
 
 
 def _socket(path: str, **keys: object) -> dict[str, object]:
@@ -21,7 +27,7 @@ def _socket(path: str, **keys: object) -> dict[str, object]:
 
 
 # The first six are the paper's.
-CONFIGURATIONS: Mapping[str, Mapping[str, object]] = {
+CONFIGURATIONS: Mapping[str, Keys] = {
     "napi": _socket("napi"),
     "kbp": _socket("kbp"),
     "ee-kbp": _socket("ee-kbp"),
@@ -36,43 +42,87 @@ CONFIGURATIONS: Mapping[str, Mapping[str, object]] = {
     "dpdk-metronome": {"dut": "dataplane", "policy": "metronome"},
 }
 _KEYS_THAT_THEY_SET = ("dut", "receive_path", "policy", "frequency_control")
+_CONFIGURATION = Param(
+    "configuration", Choice(*CONFIGURATIONS), "napi", "a DUT and its path", "dut"
+)
 
 
-class KernelPolling(Scenario):
+def _link(lab: Lab) -> Keys:
+    return {"link": "cable" if lab.cabled else "veth", "ports": 1}
+
+
+def _set_up(lab: Lab, scale: Scale) -> Keys:
+    paper = {"size": [64, 512, 1518], "place": "host" if lab.emulated else "guest"}
+    return {**_link(lab), **scale.pick(paper, {})}
+
+
+def _of_napi(lab: Lab, scale: Scale, published: str, share: float) -> str:
+    return scale.rate(published, share, **_link(lab), dut="socket")
+
+
+class _Configured(Experiment):
+    defaults = {"configuration": list(CONFIGURATIONS)}
+    optional = ("configuration",)
+
+    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+        """Of one configuration, since each is optional."""
+        if taken := [key for key in _KEYS_THAT_THEY_SET if key in given]:
+            raise InputError(
+                f"configuration sets {taken[0]} itself",
+                "Set configuration, or use the scenario sweep.",
+            )
+        own = CONFIGURATIONS[str(given.get("configuration", "napi"))]
+        return super().plan(lab, {"configuration": "napi", **given, **own})
+
+
+class RoundTrips(_Configured):
+    """Round trips, CPU, power and interrupts of each way to receive, idle and under load."""
+
+    name = kernel_claims.ROUND_TRIPS
+    parameters = (_CONFIGURATION,)
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        paper = {"duration": "60s", "warmup": "2s", "repeats": 5}
+        # A BMC takes seconds over a reading.
+        quick = {"duration": "5s" if lab.cabled else "400ms", "warmup": "100ms", "repeats": 3}
+        rates = ["0", _of_napi(lab, scale, "80Mbps", 0.02), _of_napi(lab, scale, "1Gbps", 0.2)]
+        return {**_set_up(lab, scale), "rate": rates, **scale.pick(paper, quick)}
+
+    def conclude(self, result: "Result") -> Findings:
+        return kernel_paths.round_trip_findings(result)
+
+
+class KernelThroughput(_Configured, ZeroLoss):
+    """The RFC 2544 throughput of each way to receive."""
+
+    name = kernel_claims.THROUGHPUT
+    parameters = (_CONFIGURATION, *ZeroLoss.parameters)
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        # The paper's best is 3.1 times NAPI's.
+        ceiling = _of_napi(lab, scale, "100%", 4)
+        if (parse_rate(ceiling).pps(64, lab.line_rate_bps) or 0) > line_rate_pps(
+            lab.line_rate_bps, 64
+        ):
+            ceiling = "100%"
+        return {**_set_up(lab, scale), "rate": ceiling, **search_keys(scale)}
+
+    def conclude(self, result: "Result") -> Findings:
+        return search_findings(result, self.name, "configuration")
+
+
+PAPER = Paper(
+    "KBP and EE-KBP",
+    "Fujimoto et al., on the energy-efficient kernel busy poll (EE-KBP), IEICE Transactions on "
+    "Communications, 2022.",
+    (RoundTrips, KernelThroughput),
+    kernel_claims.CLAIMS,
+)
+
+
+class KernelPolling(Study):
     """Round trips, CPU, power, interrupts and throughput of each way to receive in the kernel."""
 
     name = "kernel-polling"
-    needs = "root; the kbp module, cpufreq and C-states for the paper's configurations"
-    parameters = (
-        Param("configuration", Choice(*CONFIGURATIONS), "napi", "a DUT and its path", "dut"),
-    )
-
-    def __init__(self) -> None:
-        self._configurations = OptionalValues("configuration")
-
-    def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
-        every = {"configuration": list(CONFIGURATIONS), "ports": 1}
-        if lab.cabled:
-            traffic = {"rate": ["0", "80Mbps", "1Gbps"], "size": [64, 512, 1518]}
-            return {**every, **traffic, "link": "cable", "duration": "10s", "warmup": "1s"}
-        return {**every, "rate": ["0", "5kpps", "20kpps", "50kpps"], "link": "veth", "repeats": 3}
-
-    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
-        if taken := [key for key in _KEYS_THAT_THEY_SET if key in given]:
-            raise InputError(
-                f"{self.name} sets {taken[0]} itself",
-                "Set configuration, or use the scenario sweep.",
-            )
-        self._configurations.insist(given)
-        settings = read_settings(self.params(), {**self.defaults_for(lab, {}), **given})
-        points = []
-        for name in map(str, settings["configuration"]):
-            keys = {**given, "configuration": name, **CONFIGURATIONS[name]}
-            points += super().plan(lab, keys).points
-        return Plan(settings, tuple(points))
-
-    def check(self, bench: Bench, plan: Plan) -> Checked:
-        return self._configurations.check(bench, plan, bench.check)
-
-    def run(self, run: "Run") -> None:
-        run.sweep(self._configurations.runnable(run))
+    needs = "root; the kbp module, cpufreq, C-states and a BMC or RAPL for the paper's claims"
+    papers = (PAPER,)

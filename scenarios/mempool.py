@@ -1,10 +1,18 @@
-"""After Walsh, "Optimize Memory Usage in Multithreaded DPDK Applications"."""
+"""The experiments of Walsh on stack and ring pools in a pipeline, and their claims."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from pollbench.analysis import mempool, points
+from pollbench.analysis.claims import Observation, PaperClaim, below, within
+from pollbench.analysis.evidence import Evidence, LackingError, NoDataError, only
 from pollbench.analysis.records import Findings, Readings
-from pollbench.scenarios.base import Scenario
+from pollbench.analysis.searches import search_findings
+from pollbench.analysis.stats import Estimate
+from pollbench.scenarios.experiment import Experiment, Keys
+from pollbench.scenarios.scale import Scale
+from pollbench.scenarios.study import Paper, Study
+from pollbench.scenarios.zero_loss import ZeroLoss, search_keys
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
@@ -13,28 +21,28 @@ from pollbench.testbed.plan import Settings
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
-_PAPER_INSTANCES = (1, 2, 4, 8, 12)
+# By instances, the share of memory bandwidth that the paper's stack pool saves with the CRC off.
+_PUBLISHED_SAVING = {1: 0.95, 2: 0.88, 4: 0.81, 8: 0.63, 12: 0.42}
 # The paper's 5 Gbit/s of cable IMIX for each instance.
 _PAPER_PPS = 425_000
+_PIPELINE: Keys = {
+    "mempool": ["ring", "stack"],
+    "pipeline": "on",
+    "size": "cable-imix",
+    # The paper's pipeline holds up to 20,000 buffers at times.
+    "mbufs": 32768,
+}
 
 
-class Mempool(Scenario):
+class Pools(Experiment):
     """A ring pool against a stack pool in a two-stage pipeline: the memory each cycles through."""
 
-    name = "mempool"
-    needs = "two CPUs per instance; for memory bandwidth, memory controller counters or resctrl"
-    defaults = {
-        "mempool": ["ring", "stack"],
-        "pipeline": "on",
-        "finish_nf": ["aes", "crc+aes"],
-        "size": "cable-imix",
-        "footprint": "on",
-        # The paper's pipeline holds up to 20,000 buffers at times.
-        "mbufs": 32768,
-        "duration": "500ms",
-        "repeats": 3,
-    }
-    independent_keys = ("rate", "size", "queues", "finish_nf")
+    name = "pools"
+    defaults = {**_PIPELINE, "finish_nf": ["aes", "crc+aes"], "footprint": "on"}
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        quick = {"duration": "400ms", "warmup": "100ms", "repeats": 6}
+        return scale.pick({"duration": "30s", "warmup": "2s", "repeats": 5}, quick)
 
     def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
         """A queue is an instance. Without cables, only `replay` can feed more than one."""
@@ -47,7 +55,7 @@ class Mempool(Scenario):
             load = {"throttle_pps": [_PAPER_PPS, 0]}
         elif links != ["cable"]:
             cpus = 0
-        instances = [count for count in _PAPER_INSTANCES if 2 * count <= cpus] or [1]
+        instances = [count for count in _PUBLISHED_SAVING if 2 * count <= cpus] or [1]
         return {**self.defaults, **load, "link": links, "queues": instances}
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
@@ -61,6 +69,108 @@ class Mempool(Scenario):
         return readings
 
     def conclude(self, result: "Result") -> Findings:
-        from pollbench.analysis.mempool import mempool_findings
+        return mempool.mempool_findings(result)
 
-        return mempool_findings(result)
+
+class PoolThroughput(ZeroLoss):
+    """The zero-loss throughput of one instance of the pipeline, with each pool."""
+
+    name = "pool-zero-loss"
+    defaults = {**_PIPELINE, "rate": "100%"}
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        # The rule has to tell a change of 5 %.
+        return {**search_keys(scale), "width": "1%", "repeats": 5}
+
+    def conclude(self, result: "Result") -> Findings:
+        return search_findings(result, self.name, "mempool")
+
+
+def _stack_over_ring(
+    evidence: Evidence, among: Sequence[points.Point], column: str
+) -> Iterator[tuple[int, Estimate]]:
+    """For each number of instances."""
+    if not (stacks := points.select(among, mempool="stack")):
+        raise NoDataError("this run has no valid trial of the stack pool at that load")
+    for stack in stacks:
+        count = int(str(stack.parameters["queues"]))
+        ring = only(points.select(among, mempool="ring", queues=count))
+        yield count, evidence.ratio(stack, ring, column)
+
+
+def _without_crc(evidence: Evidence, *, saturated: bool) -> list[points.Point]:
+    found = evidence.points(Pools.name, finish_nf="aes")
+    return [point for point in found if mempool.saturates(point) == saturated]
+
+
+def _bandwidth_falls(evidence: Evidence) -> Iterator[Observation]:
+    paced = _without_crc(evidence, saturated=False)
+    for count, ratio in _stack_over_ring(evidence, paced, mempool.BANDWIDTH):
+        published = 1 - _PUBLISHED_SAVING[count] if count in _PUBLISHED_SAVING else None
+        yield below(f"bandwidth left with {count} running", ratio, 1, "%", published)
+
+
+def _footprint(evidence: Evidence) -> Observation:
+    paced = _without_crc(evidence, saturated=False)
+    _, ratio = next(_stack_over_ring(evidence, paced, mempool.FOOTPRINT))
+    return below("memory cycled through, stack over ring", ratio, 1, "%")
+
+
+def _throughput_stays(evidence: Evidence) -> Observation:
+    try:
+        among, column, what = evidence.findings(PoolThroughput.name), "throughput_pps", "zero-loss"
+    except LackingError:
+        among, column, what = _without_crc(evidence, saturated=True), "rx_pps", "top"
+    _, ratio = next(_stack_over_ring(evidence, among, column))
+    return within(f"{what} throughput, stack over ring", ratio, 0.95, 1.05, "%", 1)
+
+
+def _power_stays(evidence: Evidence) -> Observation:
+    paced = _without_crc(evidence, saturated=False)
+    column = "system_watts" if any(p.samples("system_watts") for p in paced) else "package_watts"
+    _, ratio = next(_stack_over_ring(evidence, paced, column))
+    return within("power, stack over ring", ratio, 0.95, 1.05, "%", 1)
+
+
+def _on_siblings(evidence: Evidence) -> tuple[()]:
+    rows = (row for point in evidence.points(Pools.name) for row in point.rows)
+    if any(row.get("stages_on_siblings") is False for row in rows):
+        raise LackingError("the stages had no sibling hyper-threads, as they have in the paper")
+    return ()
+
+
+PAPER = Paper(
+    "Stack mempools",
+    'Walsh, "Optimize Memory Usage in Multithreaded DPDK Applications".',
+    (Pools, PoolThroughput),
+    (
+        PaperClaim(
+            says="In a pipeline, a stack pool takes less memory bandwidth than a ring pool",
+            published="95, 88, 81, 63 and 42 % less at 1, 2, 4, 8 and 12 instances (CRC off)",
+            rule="At 5 Gbit/s with the CRC off, memory bandwidth is lower with the stack pool at "
+            "every number of instances.",
+            checks=(_bandwidth_falls, _on_siblings),
+            context=(_footprint,),
+            needs="memory controller counters or resctrl",
+            figure="pool-footprint",
+        ),
+        PaperClaim(
+            says="The stack pool changes neither zero-loss throughput nor power",
+            published="no change in either",
+            rule="With one instance, throughput and power are within 5 % of the ring pool's. Where "
+            "no CPU is left for a generator, top throughput on link=replay stands in for the "
+            "zero-loss one.",
+            checks=(_throughput_stays, _power_stays, _on_siblings),
+            needs="sibling hyper-threads, a CPU for the generator, and RAPL or a BMC",
+            figure="pool-throughput",
+        ),
+    ),
+)
+
+
+class Mempool(Study):
+    """A ring pool against a stack pool in a two-stage pipeline (Walsh)."""
+
+    name = "mempool"
+    needs = "two CPUs per instance; for memory bandwidth, memory controller counters or resctrl"
+    papers = (PAPER,)

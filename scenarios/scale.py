@@ -27,9 +27,13 @@ def _rounded(value: float) -> float:
 class Scale:
     """Each calibration is measured when first asked for, and is journalled like any trial."""
 
-    def __init__(self, profile: str, calibrate: Calibrate | None = None) -> None:
+    def __init__(
+        self, profile: str, calibrate: Calibrate | None = None, *, rate_given: bool = False
+    ) -> None:
         self.quick = profile == "quick"
         self._calibrate = calibrate
+        # The user's own rate replaces every experiment's, so none needs scaling.
+        self._rate_given = rate_given
         self._capacities: dict[str, float] = {}
         self._time_factor: float | None = None
         # How it scaled, for the report.
@@ -54,7 +58,7 @@ class Scale:
 
     def rate(self, published: str, share: float, **keys: object) -> str:
         """The published rate, or under `quick` a share of the capacity with these keys."""
-        if not self.quick:
+        if not self.quick or self._rate_given:
             return published
         return f"{_rounded(share * self.capacity_pps(**keys)) / 1e3:g}kpps" if share else "0"
 

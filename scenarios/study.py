@@ -139,7 +139,9 @@ class Study(Scenario):
 
     def run(self, run: "Run") -> None:
         calibrate = partial(_calibrate, run, self._given(run.plan))
-        scale = Scale(run.plan.points[0].text("profile"), calibrate)
+        scale = Scale(
+            run.plan.points[0].text("profile"), calibrate, rate_given="rate" in run.plan.settings
+        )
         for prepared in self._unscaled:
             name = prepared.experiment.name
             try:

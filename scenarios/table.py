@@ -12,6 +12,7 @@ from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.experiment import Experiment
 from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
+from pollbench.scenarios.papers import Papers
 from pollbench.scenarios.policies import Policies
 from pollbench.scenarios.quickstart import Quickstart
 from pollbench.scenarios.rfc2544 import scenarios as rfc2544
@@ -31,6 +32,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
         CoRunning,
         SleepPrecision,
         KernelPolling,
+        Papers,
         Policies,
     )
 }

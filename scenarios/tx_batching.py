@@ -1,45 +1,116 @@
-"""After Tang, Zeng and Song, "Forwarding Latency Optimization of the Software Data Plane Based on
-Spin-Polling"."""
+"""The experiments of Tang, Zeng and Song on adaptive Tx batching, and their claims."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from pollbench.analysis import batching
+from pollbench.analysis.claims import Observation, PaperClaim, above, below
+from pollbench.analysis.evidence import Evidence, only
+from pollbench.analysis.points import order, select
 from pollbench.analysis.records import Findings, Readings
-from pollbench.scenarios.base import Scenario
+from pollbench.analysis.stats import Estimate
+from pollbench.analysis.views import Row
+from pollbench.scenarios.experiment import Experiment, Keys
+from pollbench.scenarios.scale import Scale
+from pollbench.scenarios.study import Paper, Study
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.plan import Plan, Settings
+from pollbench.testbed.plan import Plan
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
 _FLOWS_PER_PORT = 1000
+_TRAFFIC: Keys = {"nf": "l4", "ip": 6, "protocol": "tcp", "size": 512}
+_FIXED: Row = {"tx_batch": 64, "rx_burst": 64}
+_PAPER_TIMES: Keys = {"duration": "10s", "warmup": "3s", "repeats": 5}
 
 
-class TxBatching(Scenario):
+def _grid(scale: Scale, keys: Keys) -> list[Keys]:
+    """Each batch size in turn, with the other at 64."""
+    sizes = scale.pick([4, 8, 16, 32, 64], [4, 16, 64])
+    return [{**keys, **_FIXED, key: sizes} for key in _FIXED]
+
+
+def _saturating(lab: Lab) -> Keys:
+    """A generator that shares the machine is no faster than the DUT."""
+    return {"rate": "max", "link": "cable" if lab.cabled else "replay", "ports": 1}
+
+
+def _rate(scale: Scale, published: str, share: float, ports: int = 1) -> str:
+    return scale.rate(published, share, **_TRAFFIC, ports=ports)
+
+
+class BatchThroughput(Experiment):
+    """Top throughput against the Rx burst and the Tx batch."""
+
+    name = "batch-throughput"
+    defaults = _TRAFFIC
+
+    def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
+        times = scale.pick(_PAPER_TIMES, {"duration": "200ms", "warmup": "50ms", "repeats": 6})
+        return _grid(scale, {**_saturating(lab), **times})
+
+    def conclude(self, result: "Result") -> Findings:
+        return batching.grid_findings(result, "rx_pps", "Top throughput")
+
+
+class BatchLatency(Experiment):
+    """Mean latency under load against the Rx burst and the Tx batch."""
+
+    name = "batch-latency"
+    defaults = _TRAFFIC
+
+    def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
+        times = scale.pick(_PAPER_TIMES, {"duration": "250ms", "warmup": "50ms", "repeats": 5})
+        rate = _rate(scale, "12Gbps" if lab.line_rate_bps >= 12e9 else "90%", 0.4)
+        return _grid(scale, {"rate": rate, "ports": 1, **times})
+
+    def conclude(self, result: "Result") -> Findings:
+        return batching.grid_findings(result, batching.LATENCY, "Mean latency")
+
+
+class BatchWindow(Experiment):
+    """What the adaptive batcher's bookkeeping costs in top throughput, by its window."""
+
+    name = "batch-window"
+    defaults = {**_TRAFFIC, **_FIXED, "tx_batch": [64, "adaptive"]}
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        # The warm-up spans two windows. The long ones that `quick` omits are the cheaper ones.
+        windows = ["1ms", "10ms", "100ms"]
+        paper = {"batch_window": [*windows, "1s", "10s"], "warmup": "21s", "duration": "30s"}
+        quick = {"batch_window": windows, "warmup": "210ms", "duration": "200ms", "repeats": 8}
+        return {**_saturating(lab), **scale.pick(paper, quick)}
+
+    def conclude(self, result: "Result") -> Findings:
+        return batching.window_findings(result)
+
+
+class AdaptiveBatching(Experiment):
     """A fixed Tx batch against direct sending and adaptive batching, on one port and on four."""
 
-    name = "tx-batching"
-    defaults = {
-        "tx_batch": [64, "direct", "adaptive"],
-        "rx_burst": [64, "adaptive"],
-        "nf": "l4",
-        "ip": 6,
-        "protocol": "tcp",
-        "size": 512,
-        "rate": ["5%", "20%", "40%", "60%", "max"],
-        "duration": "500ms",
-        # Three of the adaptive batcher's windows, for it to settle.
-        "warmup": "300ms",
-        "repeats": 3,
-    }
-    independent_keys = ("rate", "size", "ports")
+    name = "adaptive-batching"
+    defaults = {**_TRAFFIC, "tx_batch": [64, "direct", "adaptive"], "rx_burst": [64, "adaptive"]}
+    optional = ("ports", "rate")
 
-    def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
-        four_ports = len(lab.dut.ports) in (0, 4)
-        return {**self.defaults, "ports": [1, 4] if four_ports else [len(lab.dut.ports)]}
+    def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
+        paper = {**_PAPER_TIMES, "batch_window": "1s"}
+        quick = {"duration": "250ms", "warmup": "100ms", "batch_window": "30ms", "repeats": 4}
+        loads = scale.pick(
+            [(f"{gbps}Gbps", 0.0) for gbps in range(1, 16)], [("5Gbps", 0.1), ("12Gbps", 0.4)]
+        )
+        return [
+            {
+                "ports": ports,
+                "rate": [_rate(scale, *load) for load in loads],
+                **scale.pick(paper, quick),
+            }
+            for ports in (1, 4)
+        ]
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         plan = super().plan(lab, given)
@@ -69,6 +140,96 @@ class TxBatching(Scenario):
         return readings
 
     def conclude(self, result: "Result") -> Findings:
-        from pollbench.analysis.batching import batching_findings
+        return batching.batching_findings(result)
 
-        return batching_findings(result)
+
+def _throughput_rises(evidence: Evidence) -> Iterator[Observation]:
+    large = evidence.point(BatchThroughput.name, **_FIXED)
+    for key, name in (("rx_burst", "Rx"), ("tx_batch", "Tx")):
+        small = evidence.point(BatchThroughput.name, **_FIXED | {key: 4})
+        yield above(f"throughput, {name} 64 over 4", evidence.ratio(large, small, "rx_pps"), 1)
+
+
+def _latency_follows(evidence: Evidence) -> Iterator[Observation]:
+    large = evidence.point(BatchLatency.name, **_FIXED)
+    for key, name, side in (("tx_batch", "Tx", above), ("rx_burst", "Rx", below)):
+        small = evidence.point(BatchLatency.name, **_FIXED | {key: 4})
+        yield side(f"latency, {name} 64 over 4", evidence.ratio(large, small, batching.LATENCY), 1)
+
+
+def _windows_are_free(evidence: Evidence) -> Iterator[Observation]:
+    fixed = evidence.point(BatchWindow.name, tx_batch=64)
+    for point in evidence.points(BatchWindow.name, tx_batch="adaptive"):
+        ratio = evidence.ratio(point, fixed, "rx_pps")
+        yield above(f"throughput kept at {point.parameters['batch_window']}", ratio, 0.95, "%", 1)
+
+
+def _latency_over_fixed(
+    evidence: Evidence, ports: int, key: str, rate: str, end: int
+) -> tuple[str, Estimate]:
+    """At the published rate if the run has it, and otherwise at this end of its rates."""
+    fixed = evidence.points(AdaptiveBatching.name, ports=ports, **_FIXED)
+    rates = sorted({str(point.parameters["rate"]) for point in fixed} - {"max"}, key=order)
+    rate = rate if rate in rates or not rates else rates[end]
+    point = evidence.point(
+        AdaptiveBatching.name, ports=ports, rate=rate, **_FIXED | {key: "adaptive"}
+    )
+    return rate, evidence.ratio(point, only(select(fixed, rate=rate)), batching.LATENCY)
+
+
+def _latency_falls(ports: int, evidence: Evidence) -> Iterator[Observation]:
+    for end, (gbps, cut) in zip((0, -1), batching.PUBLISHED_CUTS[ports], strict=True):
+        rate, ratio = _latency_over_fixed(evidence, ports, "tx_batch", f"{gbps}Gbps", end)
+        case = "one port" if ports == 1 else "four ports"
+        yield below(f"latency left, {case} at {rate}", ratio, 1, "%", 1 - cut)
+
+
+def _rx_alone_gains_nothing(evidence: Evidence) -> Observation:
+    _, ratio = _latency_over_fixed(evidence, 1, "rx_burst", "12Gbps", -1)
+    return above("latency left by adapting Rx alone", ratio, 0.9, "%", 1)
+
+
+PAPER = Paper(
+    "Adaptive Tx batching",
+    'Tang, Zeng and Song, "Forwarding Latency Optimization of the Software Data Plane Based on '
+    'Spin-Polling", 2022.',
+    (BatchThroughput, BatchLatency, BatchWindow, AdaptiveBatching),
+    (
+        PaperClaim(
+            says="Top throughput rises with both batch sizes; latency rises with the Tx batch and "
+            "falls with the Rx batch",
+            published="for sizes 4 to 64, with the other size at 64 (Figs. 4, 5)",
+            rule="From size 4 to 64, top throughput rises for Rx and for Tx, and mean latency "
+            "under load rises for Tx and falls for Rx.",
+            checks=(_throughput_rises, _latency_follows),
+            figure="rx_pps-tx_batch",
+        ),
+        PaperClaim(
+            says="The adaptive batcher's window costs no throughput",
+            published="no change for windows of 1 ms to 10 s (Fig. 11)",
+            rule="At every window, top throughput is above 95 % of that of a fixed batch of 64.",
+            checks=(_windows_are_free,),
+            figure="batch-window",
+        ),
+        PaperClaim(
+            says="Adaptive Tx batching cuts mean latency; adapting the Rx burst alone does not",
+            published="a cut of 3.56 % (light load) to 45 % on one port, and of 4.35 % to 55.54 % "
+            "on four (Figs. 12, 14)",
+            rule="At light and at heavy load, on one port and on four, mean latency is below that "
+            "of a fixed batch of 64. With only the Rx burst adapted it stays above 90 % of it.",
+            checks=(
+                partial(_latency_falls, 1),
+                partial(_latency_falls, 4),
+                _rx_alone_gains_nothing,
+            ),
+            figure="latency-ports1",
+        ),
+    ),
+)
+
+
+class TxBatching(Study):
+    """Batch sizes, and adaptive Tx batching against a fixed batch (Tang, Zeng and Song)."""
+
+    name = "tx-batching"
+    papers = (PAPER,)

@@ -43,6 +43,11 @@ def draw_bars(view: Plot, points: Sequence[Point]) -> Canvas:
 
 def _bar_ranks(view: Plot, bars: Sequence[Line], curve: Curve) -> tuple[list[float], list[float]]:
     """A reference's x is the amount of the bars that it belongs to, or else a bar's rank."""
+    if curve.names:
+        named = dict(zip(curve.names, curve.y, strict=False))
+        values = [str(bar.points[0].parameters.get(view.x)) for bar in bars]
+        ranks = [rank for rank, value in enumerate(values) if value in named]
+        return list(map(float, ranks)), [named[values[rank]] for rank in ranks]
     amounts = [quantity(bar.points[0].parameters.get(view.x)) for bar in bars]
     given = dict(zip(curve.x, curve.y, strict=False))
     found = {float(i): given[a[0]] for i, a in enumerate(amounts) if a and a[0] in given} or given

@@ -87,7 +87,7 @@ class Canvas:
         )
         self.data += [
             {"line": label, "source": curve.source, "x": at, "y": value}
-            for at, value in zip(curve.x, curve.y, strict=False)
+            for at, value in zip(curve.names or curve.x, curve.y, strict=False)
         ]
 
     def _add_legend(self) -> float:

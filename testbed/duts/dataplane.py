@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from pollbench.analysis.errors import InputError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
+from pollbench.testbed.agent import files
 from pollbench.testbed.duts import functions
 from pollbench.testbed.duts.talking import TalkingDut, options
 from pollbench.testbed.lab import Lab
@@ -67,6 +68,11 @@ def _siblings(rig: Rig, point: Point) -> dict[int, int]:
 
 def _needs(rig: Rig, point: Point) -> list[str]:
     eal.dut_worker_cpus(rig.lab, point, _siblings(rig, point))
+    if point["sleep"] == "hr_sleep" and not rig.dut.call(files.exists, "/dev/hr_sleep"):
+        raise LabError(
+            f"the hr_sleep module is not loaded on {rig.dut.name}",
+            "Add hr_sleep to pollbench_kernel_modules in an inventory, and provision.",
+        )
     return [_program(rig, point)]
 
 
