@@ -1,5 +1,6 @@
 """A paper's claim, and the rule that turns its observations into a verdict."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -141,7 +142,15 @@ def _sentence(lead: str, observations: Iterable[Observation]) -> str:
 
 
 def _values(observations: Iterable[Observation]) -> str:
-    return "; ".join(f"{o.label}: {o.value}" for o in observations if o.value)
+    return "; ".join(
+        f"{o.label}: {o.value}" + (f", {o.size}" if o.size else "") for o in observations if o.value
+    )
+
+
+def _sizes(observations: Iterable[Observation]) -> str | None:
+    sides = Counter(o.size.partition(" the published")[0] for o in observations if o.size)
+    counted = ", ".join(f"{count} {side}" for side, count in sides.items())
+    return f"{counted} the published" if sides else None
 
 
 def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
@@ -175,7 +184,7 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
         measured_value=_values(found) or None,
         verdict=verdict,
         reason=" ".join(filter(None, reasons)),
-        size="; ".join(f"{o.label}: {o.size}" for o in found if o.size) or None,
+        size=_sizes(found),
         rule=claim.rule,
         needs=claim.needs or None,
         paper=paper or None,

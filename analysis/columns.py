@@ -43,12 +43,19 @@ _QUANTITIES = {
     "latency_p999_us": "Latency p99.9",
     "joules_per_mpacket": "Package energy",
     "system_joules_per_mpacket": "System energy",
+    "latency_mean_us": "Mean latency",
+    "latency_max_us": "Worst latency",
+    "net_rx_softirqs_per_s": "NET_RX softirqs",
+    "dut_footprint_bytes": "Memory cycled through",
+    "dut_footprint_buffers": "Buffers cycled through",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
-_UNITS = {"size": "bytes", "frequency": "MHz"}
+_UNITS = {"size": "bytes", "frequency": "MHz", "tx_batch": "packets", "rx_burst": "packets"}
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
-_NEVER_NEGATIVE = re.compile(r"loss_ratio|cpu_cores|latency_p\d+_us|(package|system)_watts|rx_pps")
+_NEVER_NEGATIVE = re.compile(
+    r"loss_ratio|cpu_cores|latency_(p\d+|mean|max)_us|throughput_pps|(package|system)_watts|rx_pps"
+)
 _SETTING = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|%|[kMG]?[pb]ps)")
 _SETTING_UNITS = {
     "%": ("%", 1.0),
@@ -113,9 +120,11 @@ class Column:
         return f"{self.quantity} ({self.unit})" if self.unit else self.quantity
 
     def fitted(self, values: Iterable[float]) -> "Column":
-        """The same column with the SI prefix that suits these values, if it is a rate."""
+        """The same column with the SI prefix that suits these values, if it is a rate or bulk."""
+        largest = max(map(abs, values), default=0)
+        if self.unit == "bytes" and largest >= 1e6:
+            return Column(self.quantity, "MB", self.factor / 1e6)
         if self.unit in ("pps", "bit/s", "B/s", "1/s"):
-            largest = max(map(abs, values), default=0)
             for prefix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
                 if largest >= size * 0.9995:
                     return Column(self.quantity, prefix + self.unit.lstrip("1"), self.factor / size)

@@ -154,7 +154,7 @@ class Claim:
     # On the claim's direction.
     verdict: Verdict
     reason: str
-    # How the measured values stand to the published ones.
+    # How many measured values are above, below or consistent with the published ones.
     size: str | None = None
     rule: str | None = None
     needs: str | None = None

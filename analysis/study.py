@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from pollbench.analysis.points import label
-from pollbench.analysis.records import Claim, Findings
+from pollbench.analysis.records import Claim, Findings, Verdict
 from pollbench.analysis.result import Result
 from pollbench.analysis.views import Row, Table, View
 
@@ -32,10 +33,10 @@ def _experiment_row(result: Result, name: str, description: str) -> Row:
     }
 
 
-def _own(view: View, experiment: str, caveats: list[str]) -> View:
+def _own(view: View, experiment: str, caveats: list[str], *, alone: bool) -> View:
     view = replace(view, caveats=[*view.caveats, *caveats], section=experiment)
     if isinstance(view, Table):
-        return replace(view, headline=False)
+        return replace(view, headline=view.headline and alone, title=f"{view.title}: {experiment}")
     return replace(view, where={**view.where, "experiment": experiment})
 
 
@@ -65,19 +66,24 @@ def study_findings(
     """`parts` has each experiment's description and findings, by its name."""
     counts = Counter(claim.verdict for claim in claims)
     tally = (
-        f"Of {len(claims)} claims: {counts['holds']} hold, {counts['fails']} fail, "
-        f"{counts['inconclusive']} inconclusive, {counts['not-measurable']} not measurable."
+        f"Verdicts on {len(claims)} claims: "
+        + ", ".join(f"{verdict} {counts[verdict]}" for verdict in get_args(Verdict))
+        + "."
     )
     rows = [_experiment_row(result, name, description) for name, (description, _) in parts.items()]
     views: list[View] = [
         Table(name="experiments", title="Experiments", rows=rows, note=" ".join(citations))
     ]
     results = [row for row in result.findings.results if "status" in row]
+    # The terminal has room for one paper's tables and omissions.
+    alone = len(citations) == 1
+    left_out = [f"Left out of {r['experiment']}: {r['left out']}" for r in rows if r["left out"]]
     for name, (_, findings) in parts.items():
-        views += [_own(view, name, _notes(result, name, "caveat")) for view in findings.views]
+        caveats = _notes(result, name, "caveat")
+        views += [_own(view, name, caveats, alone=alone) for view in findings.views]
         results += [{"experiment": name, **row} for row in findings.results]
     return Findings(
-        summary=[tally, *_how(result)],
+        summary=[tally, *_how(result), *(left_out if alone else [])],
         results=results,
         claims=list(claims),
         views=views,

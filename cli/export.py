@@ -10,19 +10,21 @@ import typer
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.cli.tables import print_warnings
 
-_FORMATS = ("csv", "json")
+_FORMATS = ("csv", "json", "md", "tex")
 
 
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     table: Annotated[str, typer.Option(metavar="trials|results|claims")] = "trials",
-    output_format: Annotated[str, typer.Option("--format", metavar="csv|json")] = "csv",
+    output_format: Annotated[str, typer.Option("--format", metavar="csv|json|md|tex")] = "csv",
 ) -> None:
     """Print one of a result's tables. What was not measured is empty, or null in JSON."""
     from pollbench.analysis import cautions
+    from pollbench.analysis.claims_table import claims_table
     from pollbench.analysis.dataset import findings_of
     from pollbench.analysis.result import Result
-    from pollbench.analysis.tables import write_csv
+    from pollbench.analysis.tables import to_latex, to_markdown, write_csv
+    from pollbench.analysis.views import Table
 
     if output_format not in _FORMATS:
         raise InputError(f"there is no format '{output_format}'", suggest(output_format, _FORMATS))
@@ -33,5 +35,13 @@ def export(
     print_warnings([*cautions.caveats(result), *cautions.warnings(result)])
     if output_format == "csv":
         write_csv(sys.stdout, columns, rows)
-    else:
+    elif output_format == "json":
         print("[" + ",\n ".join(map(json.dumps, rows)) + "]")
+    elif not rows:
+        raise InputError(f"{folder} has no {table}", "Choose another --table.")
+    else:
+        shown = Table(name=table, title=table.capitalize(), rows=rows)
+        if table == "claims":
+            shown = claims_table(result.findings.claims)
+        render = to_markdown if output_format == "md" else to_latex
+        print(render(shown, cautions.caveats(result)), end="")

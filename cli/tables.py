@@ -1,6 +1,5 @@
 """Prints findings in the terminal."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -72,9 +71,9 @@ def print_findings(result: "Result") -> None:
     for view in findings.views:
         if isinstance(view, Table) and view.headline and view.rows:
             print_table(view)
+    if findings.claims:
+        print_lines(["", *(f"{claim.verdict:<15} {claim.claim}" for claim in findings.claims)])
     lines = ["", *findings.summary]
-    if verdicts := Counter(claim.verdict for claim in findings.claims):
-        lines.append(f"Claims: {', '.join(f'{n} {verdict}' for verdict, n in verdicts.items())}.")
     if invalid := sum(not trial.valid for trial in result.records):
         lines.append(
             f"Invalid trials, left out: {invalid} of {len(result.records)}; see the report."

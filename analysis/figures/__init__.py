@@ -29,7 +29,7 @@ def draw(view: FigureView, data: Dataset) -> Canvas | None:
     if canvas:
         if any(re.search("watts|joules", str(row.get("column"))) for row in canvas.data):
             canvas.notes += power_notes(*data.runs.values())
-        canvas.finish(data.caveats)
+        canvas.finish([*data.caveats, *view.caveats])
     return canvas
 
 
@@ -44,5 +44,5 @@ def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:
             return False
         canvas.figure.savefig(f"{stem}.png")
         canvas.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-    save_csv(Path(f"{stem}.csv"), canvas.data, data.caveats)
+    save_csv(Path(f"{stem}.csv"), canvas.data, [*data.caveats, *view.caveats])
     return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.canvas import Canvas
-from pollbench.analysis.figures.style import Look, looks
+from pollbench.analysis.figures.style import FAMILY_KEYS, Look, looks
 from pollbench.analysis.points import Point, distinguishing, in_order
 from pollbench.analysis.views import Row, Value
 
@@ -49,7 +49,7 @@ def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str
 def _shared(points: Sequence[Point]) -> Row:
     return {
         key: value
-        for key in ("policy", "dut")
+        for key in FAMILY_KEYS
         if all(p.parameters.get(key) == (value := points[0].parameters.get(key)) for p in points)
     }
 

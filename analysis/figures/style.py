@@ -45,10 +45,18 @@ _COLOURS = {
     "xdp": "#7f8c1f",
     "socket": "#6a3d9a",
     "command": "#7b4b2a",
+    # The socket DUT's paths. NAPI has the DUT's own colour.
+    "threaded": "#56b4e9",
+    "threaded-busy-poll": "#a50f15",
+    "busy-poll-socket": "#b8a500",
+    "kbp": "#000000",
+    "ee-kbp": "#1b7837",
 }
-_OTHER_COLOURS = ("#332288", "#aa4499", "#44aa99", "#56b4e9", "#882255", "#777777")
+# A line takes its colour from the first of these keys whose value has one.
+FAMILY_KEYS = ("policy", "receive_path", "dut")
+_OTHER_COLOURS = ("#332288", "#aa4499", "#44aa99", "#999933", "#882255", "#777777")
 # Grey print loses the colours, so each line also has its own marker, dashes and hatching.
-_MARKERS = "osD^vPXph<>d"
+_MARKERS = "osD^vPXph<>dH8"
 _DASHES = ((), (4, 1.5), (6, 1.5, 1.5, 1.5), (2, 1), (8, 2), (4, 1, 1, 1, 1, 1), (3, 3))
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
 
@@ -83,8 +91,7 @@ def _shade(colour: str, rank: int) -> str:
 def looks(lines: Sequence[Row]) -> list[Look]:
     """A policy, or a DUT that has none, keeps its colour everywhere; its variants are shades."""
     families = [
-        next((str(p[key]) for key in ("policy", "dut") if p.get(key) in _COLOURS), "")
-        for p in lines
+        next((str(p[key]) for key in FAMILY_KEYS if p.get(key) in _COLOURS), "") for p in lines
     ]
     own_slots = {name: slot for slot, name in enumerate(_COLOURS) if name in families}
     spare = (slot for slot in range(len(lines) + len(_COLOURS)) if slot not in own_slots.values())

@@ -1,13 +1,13 @@
 """Writes report.html and figures/ from the stored data alone."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pollbench.analysis import cautions, tables
+from pollbench.analysis.claims_table import claims_table
 from pollbench.analysis.dataset import Dataset, findings_of, run_names
 from pollbench.analysis.facts import fact_notes
 from pollbench.analysis.output import writing
@@ -16,7 +16,7 @@ from pollbench.analysis.records import Findings
 from pollbench.analysis.report import context
 from pollbench.analysis.report.exhibits import FIGURES_FOLDER, Exhibit, Exhibits
 from pollbench.analysis.result import Result
-from pollbench.analysis.views import Table, View
+from pollbench.analysis.views import Table
 
 REPORT_FILE = "report.html"
 # A longer table is cut on the page; its files have every row.
@@ -24,17 +24,21 @@ _MOST_ROWS = 200
 _MOST_OVERLAID = 4
 
 
-def _views(findings: Findings) -> list[View]:
-    named = any(view.name == "claims" for view in findings.views)
-    if named or not findings.claims:
-        return findings.views
-    rows = [{k.replace("_", " "): v for k, v in asdict(c).items()} for c in findings.claims]
-    return [Table(name="claims", title="Claims", rows=rows), *findings.views]
-
-
 def _blocks(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:
     """Neighbouring figures share a grid."""
     return [list(run) for _, run in groupby(exhibits, key=lambda e: isinstance(e.view, Table))]
+
+
+def _claims(
+    findings: Findings, shown: Sequence[Exhibit], exhibits: Exhibits, data: Dataset
+) -> dict[str, object] | None:
+    if not findings.claims:
+        return None
+    drawn = {exhibit.view.name: exhibit for exhibit in reversed(shown) if exhibit.png_base64}
+    return {
+        "table": exhibits.add(claims_table(findings.claims), data),
+        "cards": [(claim, drawn.get(claim.figure or "")) for claim in findings.claims],
+    }
 
 
 def _overlay(results: Sequence[Result], exhibits: Exhibits) -> dict[str, object]:
@@ -78,12 +82,15 @@ def write_report(results: Sequence[Result]) -> Path:
     path = result.folder / REPORT_FILE
     with writing(result.folder):
         exhibits = Exhibits(result.folder / FIGURES_FOLDER)
+        shown = [exhibits.add(view, data) for view in findings.views]
+        sections = groupby(shown, key=lambda exhibit: exhibit.view.section)
         page = _render(
             manifest=result.manifest,
             findings=findings,
             warnings=[*data.caveats, *cautions.warnings(result), *cautions.power_notes(result)],
             trial_count=len(result.records),
-            blocks=_blocks([exhibits.add(view, data) for view in _views(findings)]),
+            claims=_claims(findings, shown, exhibits, data),
+            sections=[(name, _blocks(list(own))) for name, own in sections],
             overlay=_overlay(results, exhibits) if len(results) > 1 else None,
             invalid=context.invalid_trials(data.points("trials")),
             absent=context.absent_readings(result),

@@ -41,11 +41,12 @@ class Exhibits:
 
     def _table(self, table: Table, data: Dataset) -> Exhibit:
         stem = self._stem(table.name)
+        caveats = [*data.caveats, *table.caveats]
         if table.rows:
-            save_csv(stem.with_suffix(".csv"), table.rows, data.caveats)
-            stem.with_suffix(".md").write_text(to_markdown(table, data.caveats), "utf-8")
-            stem.with_suffix(".tex").write_text(to_latex(table, data.caveats), "utf-8")
-        return Exhibit(table, stem.name, data.caveats)
+            save_csv(stem.with_suffix(".csv"), table.rows, caveats)
+            stem.with_suffix(".md").write_text(to_markdown(table, caveats), "utf-8")
+            stem.with_suffix(".tex").write_text(to_latex(table, caveats), "utf-8")
+        return Exhibit(table, stem.name, caveats)
 
     def _figure(self, view: FigureView, data: Dataset) -> Exhibit:
         stem = self._stem(view.name)

@@ -28,7 +28,7 @@ function inspect(frame) {
     overflow: root.scrollWidth - root.clientWidth,
     decoded: images.map(image => image.naturalWidth > 0),
     narrowest: Math.min(...images.map(image => image.width)),
-    columns: new Set(images.map(image => image.x)).size,
+    columns: new Set([...page.querySelectorAll(".figures img")].map(image => image.x)).size,
     scripts: page.scripts.length,
     text: page.body.textContent,
     width: +frame.width,
@@ -51,7 +51,7 @@ def report(tmp_path_factory):
 
     def findings(result):
         found = sweep_findings(result)
-        claims = [Claim(HOSTILE, "40 %", None, "not-measurable", "no RAPL")]
+        claims = [Claim(HOSTILE, "40 %", None, "not-measurable", "no RAPL", figure="cpu")]
         escaping = Plot(name="../out", title=HOSTILE, x="rate", y=["system_watts"])
         return replace(found, claims=claims, views=[*found.views, escaping])
 
@@ -99,7 +99,7 @@ def test_the_page_alone_works_in_a_browser_at_desktop_and_phone_width(report, tm
     phone, desktop = sorted(found, key=lambda view: view["width"])
     for view in (phone, desktop):
         assert view["overflow"] == 0 and view["narrowest"] >= 300
-        assert view["decoded"] == [True] * 8
+        assert view["decoded"] == [True] * 9
         assert view["scripts"] == 0 and HOSTILE in view["text"]
     assert (phone["columns"], desktop["columns"]) == (1, 3)
 
@@ -143,6 +143,8 @@ def test_export_gives_absent_as_null_or_empty_and_warns_apart(report, cli):
     assert cli.export(report.parent, "claims") == [
         {"claim": HOSTILE, "paper_value": "40 %", "measured_value": None}
         | {"verdict": "not-measurable", "reason": "no RAPL"}
+        | dict.fromkeys(("size", "rule", "needs", "paper"))
+        | {"figure": "cpu"}
     ]
     assert "'trials'" in cli("export", report.parent, "--table", "trails", status=2).stderr
     assert "csv, json" in cli("export", report.parent, "--format", "xml", status=2).stderr

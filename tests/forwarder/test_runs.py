@@ -3,9 +3,9 @@
 import pytest
 
 import pollbench
-from pollbench.scenarios.mempool import Mempool
+from pollbench.scenarios.mempool import Pools
 from pollbench.scenarios.sweep import Sweep
-from pollbench.scenarios.tx_batching import TxBatching
+from pollbench.scenarios.tx_batching import AdaptiveBatching
 from pollbench.testbed import eal, siblings
 from pollbench.testbed.lab import Lab, Node
 
@@ -50,11 +50,11 @@ def test_what_cannot_work_is_refused_in_the_plan(settings, cause):
 
 
 def test_the_default_plans_have_the_papers_cases():
-    points = TxBatching().plan(lab_with(1), {}).points
+    points = AdaptiveBatching().plan(lab_with(1), {"ports": [1, 4]}).points
     schemes = {(64, 64), (64, "adaptive"), ("direct", 64), ("adaptive", 64)}
     assert {(point["tx_batch"], point["rx_burst"]) for point in points} == schemes
     assert {(point["ports"], point["flows"]) for point in points} == {(1, 1000), (4, 4000)}
-    points = Mempool().plan(lab_with(*range(1, 10), ports=("0000:01:00.0",)), {}).points
+    points = Pools().plan(lab_with(*range(1, 10), ports=("0000:01:00.0",)), {}).points
     assert {(point["link"], point["queues"]) for point in points} == {
         ("cable", count) for count in (1, 2, 4)
     }
@@ -73,7 +73,7 @@ def test_three_threads_keep_live_traffic_in_order(quick, tmp_path, link):
 def test_tx_batching_states_its_baseline_and_records_the_batcher(quick, cli, tmp_path):
     settings = {**quick, "rate": "200kpps", "tx_batch": [64, "adaptive"], "rx_burst": 64}
     out = tmp_path / "out"
-    result = pollbench.run(TxBatching, out=out, ports=1, batch_window="10ms", **settings)
+    result = pollbench.run(AdaptiveBatching, out=out, ports=1, batch_window="10ms", **settings)
     assert "a fixed batch of 64 (flushed every 1024 polls, " in result.findings.summary[0]
     trials = {trial.point["tx_batch"]: trial for trial in result.records if trial.valid}
     sizes = {scheme: trial.values["packets_per_tx_burst"] for scheme, trial in trials.items()}
@@ -86,10 +86,10 @@ def test_tx_batching_states_its_baseline_and_records_the_batcher(quick, cli, tmp
 def test_mempool_finds_the_smaller_footprint_and_says_what_it_lacks(quick, cli, tmp_path):
     settings = {"finish_nf": "crc+aes", "throttle_pps": 0, "queues": 1, "mbufs": 8192}
     out = tmp_path / "out"
-    result = pollbench.run(Mempool, out=out, **settings, **{**quick, "rate": "max"})
+    result = pollbench.run(Pools, out=out, **settings, **{**quick, "rate": "max"})
     trials = result.valid_trials.set_index("mempool")
     assert 0 < trials.dut_footprint_bytes["stack"] < trials.dut_footprint_bytes["ring"] / 4
     assert (trials.dut_aes_bytes > 0).all()
     assert any("Memory bandwidth" in sentence for sentence in result.findings.summary)
     cli("report", out)
-    assert (out / "figures/footprint.png").exists()
+    assert (out / "figures/pool-footprint.png").exists()

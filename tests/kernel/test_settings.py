@@ -7,7 +7,9 @@ import pytest
 
 import pollbench
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.scenarios.kernel_polling import KernelPolling
+from pollbench.scenarios.experiment import prepare
+from pollbench.scenarios.kernel_polling import RoundTrips
+from pollbench.scenarios.scale import Scale
 from pollbench.scenarios.sweep import Sweep
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.guest import copy_disk
@@ -60,7 +62,7 @@ def test_the_application_gets_cpus_of_its_own_where_there_are_any(
 
 
 def test_the_papers_six_configurations_come_first():
-    points = KernelPolling().plan(lab_with(1), {"rate": "1kpps"}).points[:6]
+    points = prepare(RoundTrips(), lab_with(1), Scale("quick"), {"rate": "1kpps"}).plan.points[:6]
     assert [(p["receive_path"], p["frequency_control"], p["cstates"]) for p in points] == [
         ("napi", None, None),
         ("kbp", None, None),

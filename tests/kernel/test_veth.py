@@ -44,7 +44,9 @@ def napi_threads():
 
 
 def test_kernel_polling_measures_what_the_lab_has_and_names_the_rest(kernel_lab, tmp_path):
-    result = pollbench.run("kernel-polling", out=tmp_path, **kernel_lab)
+    result = pollbench.run(
+        "kernel-polling", out=tmp_path, experiment="kernel-round-trips", **kernel_lab
+    )
     rows = {row["configuration"]: row for row in valid_rows(result)}
     expected = {"napi", "threaded", "busy-poll-socket", "xdp", "dpdk-busy", "dpdk-metronome"}
     assert set(rows) >= expected | ({"threaded-busy-poll"} if RELEASE >= (6, 19) else set())
@@ -56,7 +58,17 @@ def test_kernel_polling_measures_what_the_lab_has_and_names_the_rest(kernel_lab,
     # Only the softirq path interrupts the DUT's CPU with NET_RX to deliver a packet.
     assert rows["napi"]["net_rx_softirqs_per_s"] > 0
     if not kbp.is_installed():
-        assert any("Not measured: kbp, ee-kbp" in caveat for caveat in result.manifest.caveats)
+        assert any("kbp; ee-kbp" in sentence for sentence in result.findings.summary)
+        assert "has no kbp module" in result.findings.claims[2].reason
+
+
+def test_kernel_polling_searches_for_each_paths_throughput(kernel_lab, tmp_path):
+    settings = {**kernel_lab, "experiment": "kernel-throughput", "configuration": "threaded"}
+    result = pollbench.run("kernel-polling", out=tmp_path, **settings)
+    [row] = [row for row in result.findings.results if "throughput_pps" in row]
+    proof = result.records[row["trial"]]
+    assert proof.values["received"] == proof.values["sent"] > 0
+    assert (proof.point["receive_path"], row["goal"]) == ("threaded", "0%")
 
 
 def test_an_echo_in_a_namespace_finds_the_generator_over_both_ip_versions(kernel_lab, tmp_path):

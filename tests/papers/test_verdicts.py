@@ -1,0 +1,89 @@
+"""The rule that turns intervals into verdicts."""
+
+import pytest
+
+from pollbench.analysis.claims import PaperClaim, above, below, judge, within
+from pollbench.analysis.evidence import Evidence, LackingError, NoDataError
+from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.stats import Estimate
+from tests.analysis.made_up import grid, write_run
+
+MET, CONTRADICTED, OPEN = (
+    (lambda _, low=low: above("gain", Estimate(low + 1, low, low + 2, 5), 0)) for low in (1, -3, -1)
+)
+
+
+def lacks(_):
+    raise LackingError("no RAPL")
+
+
+def judged(*checks, evidence=None, **more):
+    return judge(PaperClaim(says="", published="", rule="", checks=checks, **more), evidence)
+
+
+@pytest.mark.parametrize(
+    ("checks", "verdict", "reason"),
+    [
+        ((MET, MET), "holds", "Every measured condition is met."),
+        ((MET, OPEN), "inconclusive", "Not settled: gain above 0."),
+        ((OPEN, CONTRADICTED, MET), "fails", "Contradicted: gain above 0."),
+        ((MET, lacks), "holds", "Measured in part only: no RAPL."),
+        ((lacks, MET), "not-measurable", "no RAPL. Related: gain: 2 (1 to 3, n = 5)."),
+        ((lambda _: [], MET), "inconclusive", "no trial bears on it"),
+    ],
+)
+def test_conditions_combine(checks, verdict, reason):
+    claim = judged(*checks)
+    assert claim.verdict == verdict and reason in claim.reason
+    assert (claim.measured_value is None) == (verdict == "not-measurable")
+
+
+def test_a_related_figure_is_quoted_and_decides_nothing():
+    claim = judged(MET, context=(CONTRADICTED,))
+    assert claim.verdict == "holds" and "Related: gain: -2" in claim.reason
+
+
+def test_direction_is_kept_apart_from_size():
+    claim = judged(lambda _: below("CPU", Estimate(0.2, 0.1, 0.3, 4), 1, "%", published=0.6))
+    assert (claim.verdict, claim.size) == ("holds", "1 below the published")
+    assert claim.measured_value == "CPU: 20 % (10 to 30, n = 4), below the published 60 %"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (0.99, 1.01, "holds"),
+        (0.5, 1.5, "inconclusive"),
+        (None, None, "inconclusive"),
+        (2, 3, "fails"),
+    ],
+)
+def test_no_change_takes_a_narrow_interval(low, high, verdict):
+    assert within("", Estimate(low or 1, low, high, 3), 0.95, 1.05).verdict == verdict
+
+
+def test_evidence_tells_a_lack_from_a_gap_and_uses_no_unfit_trial(tmp_path):
+    def measure(point, rng):
+        values = {"rx_pps": rng.gauss(9, 0.1), "emulated": point["experiment"] == "guest"}
+        values["limited_by"] = "generator" if point["policy"] == "busy" else "dut"
+        invalid = ["noise"] * (point["policy"] == "auto")
+        return Readings(values, absent={"system_watts": "no BMC"}, invalid=invalid)
+
+    skipped = {"experiment": "a", "status": "skipped", "policy": "interrupt", "reason": "no IRQ"}
+    points = grid(experiment=["a", "guest"], policy=["busy", "metronome", "auto"], rate=["max"])
+    result = write_run(tmp_path, points, measure, findings=lambda _: Findings(results=[skipped]))
+    evidence = Evidence(result)
+    busy, metronome = (evidence.point("a", policy=policy) for policy in ("busy", "metronome"))
+    for ask, error, text in (
+        (lambda: evidence.point("a", policy="interrupt"), LackingError, "no IRQ"),
+        (lambda: evidence.point("a", policy="backoff"), NoDataError, "backoff"),
+        (lambda: evidence.point("a", policy="auto"), NoDataError, "no valid"),
+        (lambda: evidence.points("guest"), LackingError, "emulated"),
+        (lambda: evidence.mean(busy, "system_watts"), LackingError, "no BMC"),
+        (lambda: evidence.ratio(busy, busy, "rx_pps"), LackingError, "generator"),
+    ):
+        with pytest.raises(error, match=text):
+            ask()
+    # Busy polling may be any amount faster than the generator let it show.
+    assert below("", evidence.ratio(busy, metronome, "rx_pps"), 2).verdict == "inconclusive"
+    assert above("", evidence.ratio(busy, metronome, "rx_pps"), 0.5).verdict == "holds"
