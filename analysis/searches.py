@@ -14,7 +14,9 @@ def search_findings(result: Result, name: str, by: str) -> Findings:
     first = rows[0]
     note = f"Trials of {first['duration']} and a resolution of {first['width']}"
     note += "." if first["duration"] in ("60s", "1min") else "; RFC 2544 asks for 60 s."
-    table = headline_table(table_points(rows, parameter_keys(result)), ["throughput_pps"], name)
+    table = headline_table(
+        table_points(rows, parameter_keys(result)), ["throughput_pps"], f"{name}-table"
+    )
     plot = Plot(
         name=name,
         title="Zero-loss throughput (RFC 2544)",
