@@ -21,7 +21,7 @@ class Experiment(Scenario):
     """A scenario inside a study. Its `name` is the column `experiment` of its trials.
 
     `plan`, `check`, `run`, `measure` and `conclude` work as in any scenario, on its own trials. An
-    InputError from `settings` or `plan`, or a LabError from `check`, skips it with that reason.
+    InputError from `settings`, `plan` or `check`, or a LabError from `check`, skips it.
     """
 
     # Each value of these keys is planned and checked by itself, and skipped by itself.
@@ -97,7 +97,7 @@ def prepare(
         if bench and isinstance(plan, Plan):
             try:
                 checked = experiment.check(bench, plan)
-            except LabError as error:
+            except (InputError, LabError) as error:
                 if isinstance(error, ConnectionLostError) or variant.keys() & given.keys():
                     raise
                 plan = error.cause

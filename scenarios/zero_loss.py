@@ -1,11 +1,12 @@
 """An experiment that searches for each point's RFC 2544 throughput."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.scenarios.experiment import Experiment, Keys
 from pollbench.scenarios.scale import Scale
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Param
 from pollbench.testbed.plan import Plan
 from pollbench.testbed.search import throughput
 from pollbench.testbed.search.loads import SearchError
@@ -34,7 +35,7 @@ def search_keys(scale: Scale) -> Keys:
 class ZeroLoss(Experiment):
     """Its rows have `throughput_pps`; `rate` is the ceiling."""
 
-    parameters = throughput.PARAMS
+    parameters: ClassVar[Sequence[Param]] = throughput.PARAMS
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         plan = super().plan(lab, given)

@@ -85,9 +85,10 @@ class Canvas:
         (self.legend[label],) = axes.plot(
             x, y, color="black", markeredgewidth=0.7, zorder=4, **look
         )
+        places: Sequence[str | float] = curve.names or curve.x
         self.data += [
             {"line": label, "source": curve.source, "x": at, "y": value}
-            for at, value in zip(curve.names or curve.x, curve.y, strict=False)
+            for at, value in zip(places, curve.y, strict=False)
         ]
 
     def _add_legend(self) -> float:
