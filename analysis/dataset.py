@@ -74,6 +74,14 @@ class Dataset:
     def rows(self, table: str) -> list[Row]:
         return self.trials if table == "trials" else self.results
 
+    def repeats(self, table: str) -> list[Row]:
+        """A row per repeat. In a study, one experiment may search where the next one sweeps."""
+        if not any("experiment" in run.parameters for run in self.runs.values()):
+            return self.rows(table)
+        searches = [row for row in self.results if "repeat" in row]
+        not_swept = {"calibration", *(row["experiment"] for row in searches)}
+        return [*(row for row in self.trials if row["experiment"] not in not_swept), *searches]
+
     def keys(self, table: str) -> list[str]:
         """The columns that identify a point. A setting's name may also be that of a reading."""
         rows = self.rows(table)

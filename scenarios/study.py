@@ -49,11 +49,14 @@ class Paper:
     claims: Sequence[PaperClaim]
 
 
+def _of_the_lab(given: Keys) -> Keys:
+    return {key: given[key] for key in _LAB_KEYS if key in given}
+
+
 def _calibrate(
     run: "Run", given: Keys, scenario: Scenario, keys: Keys, columns: tuple[str, ...]
 ) -> list[float]:
-    of_the_lab = usable_keys(scenario, {key: given[key] for key in _LAB_KEYS if key in given})
-    plan = scenario.plan(run.lab, {**keys, **of_the_lab})
+    plan = scenario.plan(run.lab, {**keys, **usable_keys(scenario, _of_the_lab(given))})
     part = run.part("calibration", plan, scenario.measure)
     trials = [part.trial(point, repeat, afresh=True) for point, repeat in part.interleaved()]
     samples = [[v for t in trials if t.valid and (v := t.number(c)) is not None] for c in columns]
@@ -112,7 +115,7 @@ class Study(Scenario):
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         # A lab that cannot forward at all is broken: that is no lack to report claim by claim.
-        checked = bench.check(Scenario().plan(bench.rig.lab, {}).points)
+        checked = bench.check(Scenario().plan(bench.rig.lab, _of_the_lab(plan.settings)).points)
         self._unscaled = self._prepare(bench.rig.lab, plan, bench)
         hashes = checked.hashes
         for prepared in self._unscaled:

@@ -119,6 +119,9 @@ def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
     if any(point["policy"] == "auto" for point in points):
         # It works without interrupts, but is only at its best with them.
         names.sort(key=lambda name: not LINKS[name].rx_interrupts)
+    # The first refusal is the one shown, so it should come from a link that the DUTs can use.
+    usable = [DUTS[dut].links for dut in {point.text("dut") for point in points}]
+    names.sort(key=lambda name: any(links and name not in links for links in usable))
     refusals = []
     for name in names:
         if (name == "cable") == lab.cabled:

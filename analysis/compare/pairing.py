@@ -106,7 +106,7 @@ def pair_runs(base: Result, new: Result, ignore: Sequence[str]) -> Pairing:
     # A parameter that a later version added says nothing about the older run's points.
     added = [key for key in keys if (key in base.parameters) != (key in new.parameters)]
     base_points, new_points = (
-        _points(result, [row for row in data.rows(table) if row["run"] == name], keys)
+        _points(result, [row for row in data.repeats(table) if row["run"] == name], keys)
         for name, result in data.runs.items()
     )
     pairing = _pair(base_points, new_points, ignore, added)
@@ -130,7 +130,9 @@ def pair_builds(result: Result, ignore: Sequence[str]) -> Pairing:
     table = measured_table([result])
     data = Dataset([result])
     base, new = (
-        _points(result, [r for r in data.rows(table) if r.get("build") == build], data.keys(table))
+        _points(
+            result, [r for r in data.repeats(table) if r.get("build") == build], data.keys(table)
+        )
         for build in builds(result)
     )
     return _pair(base, new, ignore)

@@ -78,7 +78,7 @@ class Canvas:
         look: dict[str, Any] = {"linestyle": (0, dots), "linewidth": 1}
         if curve.source == "published" or len(x) == 1:
             marker = ("*", "x", "+", "1")[self._references % 4]
-            look = {"linestyle": "none", "marker": marker, "markersize": 7, "fillstyle": "none"}
+            look = {"linestyle": "none", "marker": marker, "markersize": 7, "mfc": "white"}
         self._references += 1
         named = any(word in curve.label.lower() for word in _REFERENCE_WORDS[curve.source])
         label = curve.label if named else f"{curve.label} ({curve.source})"

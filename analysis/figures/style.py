@@ -49,7 +49,7 @@ _COLOURS = {
     "threaded": "#56b4e9",
     "threaded-busy-poll": "#a50f15",
     "busy-poll-socket": "#b8a500",
-    "kbp": "#000000",
+    "kbp": "#8c8c8c",
     "ee-kbp": "#1b7837",
 }
 # A line takes its colour from the first of these keys whose value has one.

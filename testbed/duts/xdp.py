@@ -3,23 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from pollbench.analysis.errors import InputError
 from pollbench.testbed.duts.talking import options
 from pollbench.testbed.kernel import dut as kernel_dut
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.ports import kernel_ports
-from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, DutKind, Link
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
-
-
-def _validate(lab: Lab, point: Point) -> None:
-    kernel_dut.validate(lab, point)
-    if point["nf"] not in (None, "l3"):
-        raise InputError(f"dut=xdp is a router, and cannot run nf={point['nf']}", "Give nf=l3.")
 
 
 @contextmanager
@@ -47,7 +39,7 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
 
 KIND = DutKind(
     start=_start,
-    validate=_validate,
+    validate=kernel_dut.validate,
     needs=lambda rig, _: [*kernel_dut.needs(rig, "dut=xdp"), program(rig.dut, "xdp")],
     links=kernel_dut.LINKS,
 )

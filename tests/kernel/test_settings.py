@@ -28,8 +28,7 @@ def lab_with(cores):
         ({"dut": "socket", "link": "memif"}, "cannot use link=memif"),
         ({"dut": "socket", "protocol": "tcp"}, "protocol=tcp"),
         ({"dut": "socket", "destinations": "random"}, "its own addresses"),
-        ({"dut": "xdp", "nf": "l2"}, "is a router"),
-        ({"dut": "xdp", "size": 2000}, "jumbo"),
+        ({"dut": "xdp", "size": 1522}, "jumbo"),
         ({"link": "veth", "queues": 2}, "one queue"),
         (
             {"dut": "socket", "receive_path": "ee-kbp", "frequency_control": 1, "frequency": "max"},

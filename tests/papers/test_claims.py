@@ -136,3 +136,13 @@ def test_top_throughput_stands_in_only_where_the_lab_cannot_search(tmp_path):
     skipped = {"experiment": "pool-zero-loss", "status": "skipped", "reason": "two CPUs"}
     result.findings = Findings(results=[skipped])
     assert "Contradicted: top throughput" in judge(claim, Evidence(result)).reason
+
+
+def test_compare_sees_both_the_sweeps_and_the_searches_of_a_study(tmp_path, cli):
+    made_up(tmp_path / "base", Mempool)
+    for column in ("package_watts", "throughput_pps"):
+        factor = 2 if column == "package_watts" else 0.5
+        made_up(tmp_path / column, Mempool, {"mempool": "stack"}, column, factor)
+        found = cli("compare", tmp_path / "base", tmp_path / column, status=1).stdout
+        # Four points of the sweep have the stack pool, and one search.
+        assert " 5 regressed" in found
