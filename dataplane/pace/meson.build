@@ -39,7 +39,7 @@ import('pkgconfig').generate(
 if build_tests
   foreach name, extra : {
     'auto': [],
-    'loop': cc.find_library('rte_net_ring'),
+    'loop': cc.find_library('rte_net_ring', dirs: libdpdk.get_variable('libdir')),
     'parts': declare_dependency(sources: 'preload/rounds.c'),
     'policies': [],
   }

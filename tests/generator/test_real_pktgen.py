@@ -22,13 +22,16 @@ pytestmark = pytest.mark.skipif(not PKTGEN, reason="POLLBENCH_PKTGEN does not na
 def test_a_sweep_through_our_forwarder(build_prefix, tmp_path, settings):
     need_root("make network namespaces")
     lab = local_lab()
-    lab = replace(lab, generator=replace(lab.generator, pktgen=PKTGEN))
+    # Probes are sent only given a spare core. One that is shared will do to count them.
+    cores = lab.generator.cores * 3
+    lab = replace(lab, generator=replace(lab.generator, pktgen=PKTGEN, cores=cores))
     given = {"generator": "pktgen", "link": "veth", "rate": f"{RATE_PPS}pps", "duration": "3s"}
-    given |= {"policy": "busy", "repeats": 1, "retries": 2, **settings}
+    given |= {"policy": "busy", "repeats": 1, "retries": 1, **settings}
     campaign = plan_campaign(find_scenario("sweep")(), [lab], given)
     result = execute(campaign, tmp_path, Listener(), resume=False, wait_s=0)
     (trial,) = result.valid_trials.to_dict("records")
     assert trial["offered_pps"] == pytest.approx(RATE_PPS, rel=0.006)
     assert trial["received"] == trial["sent"]
+    assert trial["latency_samples"] == pytest.approx(trial["sent"] / 100, rel=0.5)
     # The meters stop a little before the load does.
     assert trial["dut_rx_packets"] == pytest.approx(trial["sent"], rel=0.1)

@@ -61,7 +61,7 @@ local function transmit(port)
   local far, bursts, gap_s = ports[1 - port.id] or port, bursts_due(port)
   local frames, probes = bursts * port.burst, 0
   if port.probing then
-    port.probes_due = port.probes_due + math.min(bursts, bursts * gap_s * (1000000 // port.probe_us))
+    port.probes_due = port.probes_due + bursts * math.min(1, gap_s * (1000000 // port.probe_us))
     probes = math.floor(port.probes_due)
     port.probes_due = port.probes_due - probes
   end
