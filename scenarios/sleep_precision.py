@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pollbench.analysis.result import Result
     from pollbench.testbed.runner import Run
 
-_SERVICES = ("nanosleep", "nanosleep-precise", "hr_sleep")
+SERVICES = ("nanosleep", "nanosleep-precise", "hr_sleep")
 _SLEEP_TIME = Param("sleep_time", Time("1us", "100ms"), "10us", "the time asked for")
 _RUN_KEYS = ("repeats", "retries", "seed", "duration", "warmup")
 _KEYS = ("sleep", "sleep_time", *_RUN_KEYS, "governor", "frequency", "cstates", "turbo")
@@ -39,6 +39,15 @@ def _start(bench: Bench, point: Point) -> Process:
         _SLEEP_TIME.kind.option("sleep", point["sleep_time"]),
     ]
     return host.start("sleep benchmark", Command(argv, cpus=host.node.cores[:1]))
+
+
+def check_service(bench: Bench, service: str) -> Checked:
+    """Raises LabError if the DUT's host cannot sleep that way."""
+    with _start(bench, Point(SleepPrecision.params(), {"sleep": service})) as process:
+        TalkingDut(bench.rig, process, (), {})
+    checked = Checked()
+    checked.add_program(bench.rig.dut, program(bench.rig.dut, "sleep"))
+    return checked
 
 
 def _add_columns(readings: Readings, point: Point) -> None:
@@ -65,7 +74,7 @@ class SleepPrecision(Scenario):
     name = "sleep-precision"
     needs = "the hr_sleep module for that service, and RAPL for energy"
     defaults = {
-        "sleep": _SERVICES,
+        "sleep": SERVICES,
         "sleep_time": ["1us", "5us", "10us", "50us", "100us", "200us"],
         "duration": "500ms",
         "warmup": "50ms",
@@ -98,15 +107,8 @@ class SleepPrecision(Scenario):
         return plan.repeats * [p.seconds("warmup") + p.seconds("duration") for p in plan.points]
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
-        def check_service(points: Sequence[Point]) -> Checked:
-            with _start(bench, points[0]) as process:
-                TalkingDut(bench.rig, process, (), {})
-            checked = Checked()
-            checked.add_program(bench.rig.dut, program(bench.rig.dut, "sleep"))
-            return checked
-
         bench.check_probes(plan.points)
-        return self._services.check(bench, plan, check_service)
+        return self._services.check(bench, plan, lambda p: check_service(bench, p[0].text("sleep")))
 
     def run(self, run: "Run") -> None:
         run.sweep(self._services.runnable(run))
@@ -132,7 +134,7 @@ class SleepPrecision(Scenario):
         points = trial_points(result)
         energy = ["package_per_sleep_joules"] * any(p.samples("package_watts") for p in points)
         sentences = []
-        for service in _SERVICES:
+        for service in SERVICES:
             own = [point for point in points if point.parameters["sleep"] == service and point.rows]
             if own:
                 late, cost = (

@@ -12,6 +12,7 @@ from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.experiment import Experiment
 from pollbench.scenarios.kernel_polling import KernelPolling
 from pollbench.scenarios.mempool import Mempool
+from pollbench.scenarios.metronome import Metronome
 from pollbench.scenarios.papers import Papers
 from pollbench.scenarios.policies import Policies
 from pollbench.scenarios.quickstart import Quickstart
@@ -27,6 +28,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
         Quickstart,
         Sweep,
         *rfc2544.ALL,
+        Metronome,
         TxBatching,
         Mempool,
         CoRunning,

@@ -184,7 +184,11 @@ class Bench:
         verdict.judge(readings, traffic, point.integer("ring_size"), virtual=virtual)
 
     def measure(
-        self, point: Point, seed: int, adjust: Callable[[Traffic], Traffic] | None = None
+        self,
+        point: Point,
+        seed: int,
+        adjust: Callable[[Traffic], Traffic] | None = None,
+        own_meters: Sequence[Meter] = (),
     ) -> Readings:
         """One trial. `adjust` changes the traffic beyond what the point's keys can say."""
         with self.blaming_the_dut_first():
@@ -194,7 +198,8 @@ class Bench:
             if setup.generator and traffic.count is not None:
                 readings = _send_burst(setup.generator, setup.dut, traffic)
             else:
-                with self.watching(point, setup.dut) as meters:
+                with self.watching(point, setup.dut) as probes:
+                    meters = Meters([*own_meters, probes])
                     send = setup.generator.send if setup.generator else _let_it_run
                     readings = send(traffic, meters)
                     setup.dut.process.check_alive()

@@ -1,0 +1,78 @@
+"""What the checks and the figures of several claims have in common."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from pollbench.analysis.claims import Observation, below
+from pollbench.analysis.evidence import Evidence, LackingError, NoDataError
+from pollbench.analysis.points import Point, order
+from pollbench.analysis.stats import Estimate
+from pollbench.analysis.views import Curve, Value
+
+if TYPE_CHECKING:
+    from pollbench.analysis.result import Result
+
+# An interval cannot show that a loss is zero. This is under the paper's own 0.118 % at 20 us.
+NO_LOSS = 0.001
+PLACED = "Published values are placed at the settings that stand for the paper's."
+
+
+def asked(result: "Result", key: str) -> list[Value]:
+    """A key's values, ascending. One without a valid trial is kept: no other stands in for it."""
+    return sorted({trial.point.get(key) for trial in result.records} - {None}, key=order)
+
+
+def values(evidence: Evidence, experiment: str, key: str) -> list[Value]:
+    evidence.points(experiment)
+    if found := asked(evidence.result.part(experiment), key):
+        return found
+    raise NoDataError(f"{experiment} ran with no {key}")
+
+
+def rates(evidence: Evidence, experiment: str) -> list[Value]:
+    """Those that are set and above zero, ascending."""
+    if found := [r for r in values(evidence, experiment, "rate") if r not in ("0", "max")]:
+        return found
+    raise NoDataError(f"{experiment} ran at no set rate")
+
+
+def rise(evidence: Evidence, experiment: str, key: str, column: str) -> tuple[str, Estimate]:
+    """The key's span in words, and by how much a column rises over it at the top rate."""
+    swept, rate = values(evidence, experiment, key), rates(evidence, experiment)[-1]
+    if len(swept) < 2:
+        raise NoDataError(f"{experiment} ran with one value of {key}")
+    low, high = (evidence.point(experiment, rate=rate, **{key: swept[end]}) for end in (0, -1))
+    return f"from {key}={swept[0]} to {swept[-1]}", evidence.difference(high, low, column)
+
+
+def over_busy(evidence: Evidence, experiment: str, column: str, **wanted: Value) -> Estimate:
+    ours, busy = (evidence.point(experiment, policy=p, **wanted) for p in ("metronome", "busy"))
+    return evidence.ratio(ours, busy, column)
+
+
+def lossless(evidence: Evidence, label: str, point: Point) -> Observation:
+    return below(label, evidence.mean(point, "loss_ratio"), NO_LOSS, "%")
+
+
+def own_cpus(evidence: Evidence, experiment: str) -> Iterator[Observation]:
+    """Threads that take turns on a CPU do not race as the paper's do, which a verdict must say."""
+    threads = int(str(values(evidence, experiment, "threads")[-1]))
+    cpus = len(evidence.result.manifest.lab[0]["dut"]["cores"])
+    if threads > cpus:
+        raise LackingError(f"the paper has a CPU per thread, and here up to {threads} share {cpus}")
+    yield from ()
+
+
+def recorded(result: "Result", column: str) -> float:
+    """`time_factor` or `full_rate_pps`, which all of an experiment's valid trials share."""
+    return next(value for trial in result.records if (value := trial.number(column)) is not None)
+
+
+def published(label: str, column: str, points: Mapping[float, float], x_factor: float = 1) -> Curve:
+    return Curve(
+        label=label,
+        x=[x * x_factor for x in points],
+        y=list(points.values()),
+        source="published",
+        column=column,
+    )
