@@ -4,6 +4,9 @@ It is section 4 of Faltelli et al., "Metronome: adaptive and precise intermitten
 in DPDK". Threads wake independently of each other, and packets arrive and leave as a fluid. The
 load `rho` is the arrival rate over the rate at which one thread forwards.
 
+Between no load and full load the means are too low, since more threads are backups than the paper
+assumes. `longest_vacation_us` and `ring_slots` hold at any load.
+
     >>> model = Model(threads=3, vacation_us=10, long_timeout_us=500)
     >>> round(model.mean_vacation_us(rho=1), 2)
     9.8

@@ -143,7 +143,8 @@ class SleepPrecision(Scenario):
                 )
                 sentences.append(
                     f"{service} wakes {digits(min(late))} to {digits(max(late))} µs late on "
-                    f"average, and a sleep takes {digits(min(cost))} to {digits(max(cost))} µs of CPU."
+                    f"average, and a sleep takes {digits(min(cost))} to {digits(max(cost))} µs "
+                    "of CPU."
                 )
         shortest = points[0].parameters["sleep_time"]
         return Findings(

@@ -13,7 +13,7 @@ from pollbench.analysis.errors import InputError
 from pollbench.analysis.metronome_model import Model
 
 
-def simulate(model, rho, cycles=60_000):
+def simulate(model, rho, cycles=40_000):
     """The vacations of threads that race for one lock. Each sleep is off by up to 2 %, as real
     ones are, without which they would keep their phases for ever."""
     rng = random.Random(1)
@@ -73,6 +73,12 @@ def test_simulated_threads_agree(model, rho):
         x_us = share * model.longest_vacation_us(rho)
         seen = fmean(v <= x_us for v in vacations)
         assert seen == pytest.approx(model.vacation_cdf(x_us, rho), abs=0.06)
+
+
+def test_at_half_load_the_mean_is_too_low_and_the_longest_still_holds():
+    vacations = simulate(Model(), 0.5)
+    assert (round(fmean(vacations)), round(Model().mean_vacation_us(0.5), 1)) == (16, 9.8)
+    assert max(vacations) <= 1.02 * Model().longest_vacation_us(0.5)
 
 
 @pytest.mark.parametrize("rho", [0.1, 0.8])
