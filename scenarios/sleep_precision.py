@@ -52,14 +52,16 @@ def check_service(bench: Bench, service: str) -> Checked:
 
 def _add_columns(readings: Readings, point: Point) -> None:
     durations, why = readings.histograms.get("sleep"), "no sleep ended in the window"
-    if not durations:
+    mean_ns = durations.mean_ns if durations else None
+    p99_ns = durations.percentile_ns(99) if durations else None
+    if mean_ns is None or p99_ns is None:
         readings.invalid.append(why)
         return
-    mean_us = durations.mean_ns / 1e3
+    mean_us = mean_ns / 1e3
     cpu_us = readings.values["cpu_per_sleep_us"] = readings.values.pop("dut_cpu_per_sleep_us")
     readings.values |= {
         "sleep_mean_us": mean_us,
-        "sleep_p99_us": durations.percentile_ns(99) / 1e3,
+        "sleep_p99_us": p99_ns / 1e3,
         "overshoot_us": mean_us - point.seconds("sleep_time") * 1e6,
         "cpu_cores": float(cpu_us or 0) / mean_us,
     }

@@ -1,6 +1,6 @@
 """What the experiments with traffic share: the paper's settings, and how they are scaled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import LabError
@@ -64,7 +64,7 @@ class Forwarding(Experiment):
     def variations(self, lab: Lab) -> Sequence[Keys]:
         raise NotImplementedError
 
-    def views(self, result: "Result") -> Sequence[View]:
+    def views(self, result: "Result") -> Iterator[View]:
         raise NotImplementedError
 
     def rates(self, *shares: float) -> list[str]:

@@ -57,8 +57,8 @@ class AgainstXdp(Forwarding):
         return {"dut": "xdp"}
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
-        common = {"link": "cable" if lab.cabled else "veth", "repeats": self.scale.pick(5, 4)}
-        low, high = self.scale.pick(([0, 0.05, 0.1], [0.5, 1]), ([0, 0.1], [1]))
+        common = {"link": "cable" if lab.cabled else "veth"}
+        low, high = [0, 0.05, 0.1], [0.5, 1]
         # Under `quick` the rates are scaled to what one queue forwards.
         queues = 4 if lab.cabled and not self.scale.quick else 1
         return [

@@ -142,6 +142,7 @@ class Ramp(Forwarding):
         yield SeriesPlot(
             name=self.name,
             title="Metronome on a ramp",
+            by=["policy"],
             panels=[("ramp", column) for column in _SOURCES],
             references=[judging.published("published", "cpu_cores", cores, window_s)],
             note=f"Means over {_STEPS} steps. The rate changes smoothly, and the paper's in steps.",

@@ -33,9 +33,9 @@ _MODEL_INPUTS = (
 )
 
 
-def _modelled_vacations(result: "Result") -> Curve:
+def _modelled_vacations(result: "Result") -> list[Curve]:
     """At the top rate, from the load and the lateness of a sleep that each point measured."""
-    found = {}
+    means_us, longest_us = {}, {}
     for point in select(trial_points(result), rate=judging.asked(result, "rate")[-1]):
         means = [e.mean for column in _MODEL_INPUTS if (e := point.estimate(column))]
         if len(means) == len(_MODEL_INPUTS):
@@ -43,8 +43,11 @@ def _modelled_vacations(result: "Result") -> Curve:
             # The user's own timeouts may be outside the model.
             with suppress(InputError):
                 model = Model(threads, target_us, long_us, overshoot_us=late_us)
-                found[target_us] = model.mean_vacation_us(busy_us / (busy_us + vacation_us))
-    return Curve(label="model", x=list(found), y=list(found.values()))
+                rho = busy_us / (busy_us + vacation_us)
+                means_us[target_us] = model.mean_vacation_us(rho)
+                longest_us[target_us] = model.longest_vacation_us(rho)
+    curves = {"model, mean": means_us, "model, longest": longest_us}
+    return [Curve(label=name, x=list(us), y=list(us.values())) for name, us in curves.items()]
 
 
 class VacationTarget(Forwarding):
@@ -54,7 +57,7 @@ class VacationTarget(Forwarding):
     columns = ("vacation_mean_us", "busy_period_mean_us", *Forwarding.columns)
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
-        targets_us = self.scale.pick(list(_VACATION_US), [5, 10, 20])
+        targets_us = self.scale.pick(list(_VACATION_US), [5.0, 10, 20])
         return [
             {
                 "vacation": [self.scale.time(f"{us:g}us") for us in targets_us],
@@ -73,7 +76,7 @@ class VacationTarget(Forwarding):
             y=["vacation_mean_us", "cpu_cores", "latency_p50_us", "loss_ratio"],
             references=[
                 judging.published(label, "vacation_mean_us", scaled, factor),
-                _modelled_vacations(result),
+                *_modelled_vacations(result),
             ],
             note="The published values and the model are those of the top rate.",
         )
