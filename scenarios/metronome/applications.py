@@ -49,7 +49,9 @@ class Ipsec(Forwarding):
             y=["rx_pps"],
             where={"rate": "max"},
             style="bars",
-            references=[judging.published("published", "rx_pps", {0: _IPSEC_PPS, 1: _IPSEC_PPS})],
+            references=[
+                judging.published_bars("published", "rx_pps", dict.fromkeys(POLICIES, _IPSEC_PPS))
+            ],
             note="The paper's NIC does the cryptography.",
         )
         if len(judging.asked(result, "rate")) > 1:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from pollbench.analysis.errors import LabError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.views import Row, View
 from pollbench.scenarios.experiment import Experiment, Keys
 from pollbench.scenarios.scale import Scale
-from pollbench.scenarios.sleep_precision import check_service
 from pollbench.testbed import eal
 from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.connection import ConnectionLostError
@@ -96,24 +95,19 @@ class Forwarding(Experiment):
         """A lab without the paper's sleep or governor still runs, and its figures say so."""
         caveats = []
         for key, value in (("sleep", "hr_sleep"), ("governor", "performance")):
+            if key in plan.settings:
+                continue
             try:
-                if key in plan.settings:
-                    continue
-                if key == "sleep":
-                    check_service(bench, value)
-                else:
-                    bench.check_probes([plan.points[0].replace(governor=value)])
+                bench.check([point.replace(**{key: value}) for point in plan.points])
                 self._host_keys[key] = value
             except ConnectionLostError:
                 raise
-            except LabError as error:
+            except (InputError, LabError) as error:
                 caveats.append(f"Run without the paper's {key}={value}: {error.cause}.")
         return caveats
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         checked = bench.check(plan.points)
-        for service in {str(point["sleep"]) for point in plan.points if point["sleep"]}:
-            check_service(bench, service)
         if not self.scale.quick:
             checked.caveats += self._adopt_published_host(bench, plan)
         for point in plan.points:

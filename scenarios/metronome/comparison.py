@@ -9,7 +9,7 @@ from pollbench.analysis.evidence import Evidence
 from pollbench.analysis.views import Plot, View
 from pollbench.scenarios.experiment import Keys
 from pollbench.scenarios.metronome import judging
-from pollbench.scenarios.metronome.base import POLICIES, Forwarding
+from pollbench.scenarios.metronome.base import LINE_RATE_PPS, POLICIES, Forwarding
 from pollbench.scenarios.metronome.judging import PLACED, over_busy, published
 from pollbench.testbed.lab import Lab
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _CORES = {0.05: 0.186, 1: 0.6}
 # XDP's, on four queues. The paper prints none for higher rates.
 _XDP_CORES = {0: 0, 0.05: 0.34, 0.1: 0.52}
+# The share of line rate that it forwards at most.
+_XDP_TOP = 13.57e6 / LINE_RATE_PPS
 _IDLE_CORES = 0.02
 _IDLE_POWER_RATIO = 0.73
 _NO_SAVING = 0.97
@@ -50,15 +52,14 @@ class AgainstXdp(Forwarding):
     """Busy polling, Metronome and XDP side by side, on a link that all three can use."""
 
     name = "against-xdp"
-    # The most that the paper's XDP forwards.
-    published_pps = 13.57e6
 
     def capacity_keys(self, lab: Lab) -> Keys:
         return {"dut": "xdp"}
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         common = {"link": "cable" if lab.cabled else "veth"}
-        low, high = [0, 0.05, 0.1], [0.5, 1]
+        low = self.scale.pick([0, 0.05, 0.1], [0, 0.1])
+        high = self.scale.pick([0.5, _XDP_TOP], [_XDP_TOP])
         # Under `quick` the rates are scaled to what one queue forwards.
         queues = 4 if lab.cabled and not self.scale.quick else 1
         return [

@@ -76,3 +76,8 @@ def published(label: str, column: str, points: Mapping[float, float], x_factor: 
         source="published",
         column=column,
     )
+
+
+def published_bars(label: str, column: str, bars: Mapping[str, float]) -> Curve:
+    marks = list(bars.values())
+    return Curve(label=label, x=[], y=marks, names=list(bars), source="published", column=column)

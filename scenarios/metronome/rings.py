@@ -41,7 +41,8 @@ class Rings(Forwarding):
     def variations(self, lab: Lab) -> Sequence[Keys]:
         rings = [round(size * _ring_factor(self.full_rate_pps)) for size in _LOSS]
         timeouts = {"vacation": "10us", "long_timeout": "500us"}
-        return [{**timeouts, "sleep": SERVICES, "ring_size": rings}]
+        # On rings this short, any stall of the generator may spoil a trial.
+        return [{**timeouts, "sleep": SERVICES, "ring_size": rings, "retries": 8}]
 
     def views(self, result: "Result") -> Iterator[View]:
         factor = _ring_factor(judging.recorded(result, "full_rate_pps"))

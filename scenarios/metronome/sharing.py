@@ -11,6 +11,7 @@ from pollbench.analysis.points import Point as Measured
 from pollbench.analysis.points import trial_points
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.stats import Estimate, paired_difference
+from pollbench.analysis.summary import summary_row
 from pollbench.analysis.views import Plot, Row, Value
 from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.experiment import Keys
@@ -49,14 +50,16 @@ def _timed(point: Measured) -> Measured:
     return replace(point, rows=rows)
 
 
+def _name(point: Measured) -> str:
+    policy, cores, shared = _case(point)
+    where = "one CPU" if cores == 1 else f"{shared} of {cores} CPUs"
+    unfinished = ", unfinished" if point.samples(AT_LEAST) else ""
+    return f"{policy}, {point.parameters['corunner']} on {where}{unfinished}"
+
+
 def _bar(point: Measured) -> Row:
     """The row of `results` that a point's bars are drawn from."""
-    from pollbench.analysis.summary import summary_row
-
-    policy, cores, shared = _case(point)
-    name = f"{policy} beside {point.parameters['corunner']} on {shared} of {cores} CPUs"
-    name += "; its time is a lower bound" if point.samples(AT_LEAST) else ""
-    return {**summary_row(_timed(point), ["loss_ratio", _TIMES]), "configuration": name}
+    return {**summary_row(_timed(point), ["loss_ratio", _TIMES]), "configuration": _name(point)}
 
 
 class SharedCores(Forwarding):
@@ -89,12 +92,9 @@ class SharedCores(Forwarding):
 
     def conclude(self, result: "Result") -> Findings:
         points = [point for point in trial_points(result) if point.rows]
-        points.sort(key=lambda point: str(_bar(point)["configuration"]))
-        known = {
-            float(i): _PUBLISHED[c] for i, p in enumerate(points) if (c := _case(p)) in _PUBLISHED
-        }
-        losses = {rank: loss for rank, (loss, _) in known.items()}
-        times = {rank: time for rank, (_, time) in known.items() if time}
+        known = {_name(p): _PUBLISHED[_case(p)] for p in points if _case(p) in _PUBLISHED}
+        losses = {name: loss for name, (loss, _) in known.items()}
+        times = {name: time for name, (_, time) in known.items() if time}
         bars = Plot(
             name=self.name,
             title="The forwarder's loss, and the co-runner's time over its time alone",
@@ -102,9 +102,10 @@ class SharedCores(Forwarding):
             x="configuration",
             y=["loss_ratio", _TIMES],
             style="bars",
+            note="The time of a co-runner that is marked unfinished is a lower bound.",
             references=[
-                judging.published("loss beside ferret", "loss_ratio", losses),
-                judging.published("ferret's time", _TIMES, times),
+                judging.published_bars("loss beside ferret", "loss_ratio", losses),
+                judging.published_bars("ferret's time", _TIMES, times),
             ],
         )
         summary = corunner_findings(result).summary
@@ -116,9 +117,7 @@ def _slower_beside_polling(evidence: Evidence) -> Observation:
     shared = judging.values(evidence, name, "cores")[-1]
     busy = evidence.point(name, policy="busy")
     ours = evidence.point(name, policy="metronome", cores=shared, corunner_cores=shared)
-    if not (_timed(busy).samples(_TIMES) and _timed(ours).samples(_TIMES)):
-        # Raises with the trials' own reason.
-        evidence.difference(busy, ours, SLOWDOWN)
+    evidence.need(SLOWDOWN, *(point for point in (busy, ours) if not point.samples(AT_LEAST)))
     more = settled(paired_difference(_timed(busy).pairs(_timed(ours), _TIMES)), SLOWDOWN)
     cut_short = [bool(point.samples(AT_LEAST)) for point in (busy, ours)]
     if all(cut_short):
@@ -132,7 +131,8 @@ def _slower_beside_polling(evidence: Evidence) -> Observation:
     bounded = Estimate(
         more.mean, None if cut_short[1] else more.low, None if cut_short[0] else more.high, more.n
     )
-    return above(label, bounded, 0, published=None if any(cut_short) else 1.9)
+    as_published = shared == 3 and not any(cut_short)
+    return above(label, bounded, 0, "", _BUSY_TIMES - _METRONOME_TIMES if as_published else None)
 
 
 def _polling_loses(evidence: Evidence) -> Observation:
