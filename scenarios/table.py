@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
@@ -72,6 +73,8 @@ def _load(path: Path) -> type[Scenario]:
             f"{path} defines {len(leaves)} scenarios",
             "Define one subclass of pollbench.Scenario in it.",
         )
+    if not isinstance(leaves[0].defaults, Mapping):
+        raise InputError(f"{path}: `defaults` is no dict", 'Write defaults = {"rate": "1Mpps"}.')
     return leaves[0]
 
 

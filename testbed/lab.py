@@ -38,6 +38,8 @@ class Node:
     cores: tuple[int, ...]
     # PCI addresses, cabled in order to the other role's. Empty where links are virtual.
     ports: tuple[str, ...] = ()
+    # What provisioning binds those ports to: vfio-pci, or "kernel" for their own driver.
+    driver: str = "vfio-pci"
     # The install prefix of the C programs, where the lab does not use the provisioned build.
     build: str | None = None
     # Added to the environment of every program, for a lab with its own DPDK.

@@ -15,9 +15,9 @@ Write = tuple[str, str]
 # The kernel applies frequency limits from a work queue, a moment after the write returns.
 _READ_BACK_DEADLINE_S = 1.0
 _READ_BACK_POLL_S = 0.002
-_IN_FIRMWARE = (
-    "Leave the key unset, or give the operating system control of power in the firmware's "
-    "settings. Virtual machines rarely have it."
+IN_FIRMWARE = (
+    "Give the operating system control of power in the firmware's settings. Virtual machines "
+    "rarely have it."
 )
 
 
@@ -33,7 +33,7 @@ def _folders(sysfs: str, kind: str, spared_cpus: list[int]) -> list[str]:
         if int(cpu.rpartition("cpu")[2]) not in spared_cpus and _read(f"{cpu}/online") != "0":
             found[os.path.realpath(path)] = None
     if not found:
-        raise AgentError(f"the kernel has no {kind} driver for these CPUs", _IN_FIRMWARE)
+        raise AgentError(f"the kernel has no {kind} driver for these CPUs", IN_FIRMWARE)
     return sorted(found)
 
 
@@ -50,17 +50,26 @@ def _governor(sysfs: str, spared_cpus: list[int], name: str) -> list[Write]:
     return [(f"{policy}/scaling_governor", name) for policy in policies]
 
 
-def _target_khz(policy: str, mhz: int | str) -> int:
+def _frequencies_khz(policy: str) -> tuple[list[int], list[int]]:
+    """The driver's steps, if it has any; and those, or else the two ends of its range."""
     steps = sorted(map(int, _read(f"{policy}/scaling_available_frequencies").split()))
-    ends = steps or [int(_read(f"{policy}/cpuinfo_{end}_freq")) for end in ("min", "max")]
+    return steps, steps or [int(_read(f"{policy}/cpuinfo_{end}_freq")) for end in ("min", "max")]
+
+
+def _offered_frequencies(policy: str) -> str:
+    steps, ends = _frequencies_khz(policy)
+    return (", " if steps else " to ").join(str(round(khz / 1000)) for khz in ends) + " MHz"
+
+
+def _target_khz(policy: str, mhz: int | str) -> int:
+    steps, ends = _frequencies_khz(policy)
     if isinstance(mhz, str):
         return ends[0] if mhz == "min" else ends[-1]
     for step in steps:
         if round(step / 1000) == mhz:
             return step
     if steps or not ends[0] <= mhz * 1000 <= ends[1]:
-        offered = (", " if steps else " to ").join(str(round(khz / 1000)) for khz in ends)
-        raise AgentError(f"the CPUs offer {offered} MHz", "Choose from those.")
+        raise AgentError(f"the CPUs offer {_offered_frequencies(policy)}", "Choose from those.")
     return mhz * 1000
 
 
@@ -75,11 +84,17 @@ def _frequency(sysfs: str, spared_cpus: list[int], mhz: int | str) -> list[Write
     return writes
 
 
+def _idle_states(folder: str) -> dict[str, str]:
+    """The name in each state's folder, from the shallowest."""
+    states = (f"{folder}/state{n}" for n in range(len(glob.glob(f"{folder}/state*"))))
+    return {state: _read(f"{state}/name").upper() for state in states}
+
+
 def _cstates(sysfs: str, spared_cpus: list[int], deepest: str) -> list[Write]:
     writes = []
     for folder in _folders(sysfs, "cpuidle", spared_cpus):
-        states = [f"{folder}/state{n}" for n in range(len(glob.glob(f"{folder}/state*")))]
-        names = [_read(f"{state}/name").upper() for state in states]
+        states = _idle_states(folder)
+        names = [*states.values()]
         # A firmware's "C-states off" still lets a CPU halt, which is the first state after POLL.
         shallowest = int(names[:1] == ["POLL"])
         depths = {name: depth for depth, name in enumerate(names)}
@@ -100,7 +115,7 @@ def _turbo(sysfs: str, _: list[int], on: bool) -> list[Write]:
         path = f"{sysfs}/devices/system/cpu/{name}"
         if _read(path):
             return [(path, str(int(on != inverted)))]
-    raise AgentError("the kernel has no switch for turbo on these CPUs", _IN_FIRMWARE)
+    raise AgentError("the kernel has no switch for turbo on these CPUs", IN_FIRMWARE)
 
 
 # Turbo comes first, because it moves the highest frequency.
@@ -125,6 +140,29 @@ def check(sysfs: str, spared_cpus: list[int], settings: dict[str, Any]) -> None:
     """Refuse what the host does not offer. It changes nothing, and needs no root."""
     for key, value in settings.items():
         _writes(sysfs, spared_cpus, key, value)
+
+
+def _offer(sysfs: str, spared_cpus: list[int], key: str) -> str:
+    if key == "turbo":
+        _turbo(sysfs, spared_cpus, True)
+        return "on, off"
+    if key == "cstates":
+        return ", ".join(_idle_states(_folders(sysfs, "cpuidle", spared_cpus)[0]).values())
+    policy = _folders(sysfs, "cpufreq", spared_cpus)[0]
+    if key == "frequency":
+        return _offered_frequencies(policy)
+    return ", ".join(_read(f"{policy}/scaling_available_governors").split())
+
+
+def survey(sysfs: str, spared_cpus: list[int]) -> tuple[dict[str, str], dict[str, str]]:
+    """The values of each key that the host offers, and why it lacks the others."""
+    offers, lacking = {}, {}
+    for key in KEYS:
+        try:
+            offers[key] = _offer(sysfs, spared_cpus, key)
+        except AgentError as error:
+            lacking[key] = error.cause
+    return offers, lacking
 
 
 def put_back(previous: list[Write]) -> None:
@@ -155,10 +193,29 @@ def _read_back(writes: list[Write]) -> None:
             time.sleep(_READ_BACK_POLL_S)
 
 
+def put_back_limits(previous: list[Write]) -> None:
+    """Only those that differ, since a limit that is written stops following the highest."""
+    until_s = time.monotonic() + _READ_BACK_DEADLINE_S / 10
+    while (moved := [w for w in previous if _read(w[0]) != w[1]]) and time.monotonic() < until_s:
+        time.sleep(_READ_BACK_POLL_S)
+    put_back(moved)
+
+
+def _guard_limits(sysfs: str) -> None:
+    """Turbo moves every CPU's limits, and a limit that is read after that is not the host's own."""
+    paths = (
+        f"{sysfs}/devices/system/cpu/cpu[0-9]*/cpufreq/scaling_{end}_freq" for end in ("min", "max")
+    )
+    if previous := [limit for path in paths for limit in files.read_matching(path).items()]:
+        journal.record("the frequency limits that turbo moves", put_back_limits, previous)
+
+
 def apply(sysfs: str, spared_cpus: list[int], settings: dict[str, Any]) -> None:
     for key in (key for key in KEYS if key in settings):
         writes = _writes(sysfs, spared_cpus, key, settings[key])
         changes = [(path, text) for path, text in writes if _read(path) != text]
+        if changes and key == "turbo":
+            _guard_limits(sysfs)
         if changes:
             # One entry for all CPUs, since the journal is rewritten for each entry.
             previous = [(path, _read(path)) for path, _ in changes]

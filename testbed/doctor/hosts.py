@@ -125,7 +125,7 @@ def examine(rig: Rig, host: Host) -> Iterator[Finding]:
         yield Finding("ok", "hugepages", "virtual links need none")
         return
     yield _root(host)
-    for_dpdk = host.node.driver != "kernel"
+    for_dpdk = host is rig.generator or host.node.driver != "kernel"
     # Ports on one node have the same to say of it.
     yield from dict.fromkeys(
         finding

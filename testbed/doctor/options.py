@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pollbench.analysis.errors import PollbenchError
 from pollbench.testbed.agent import files
-from pollbench.testbed.doctor.finding import Finding, point_with, refusal
+from pollbench.testbed.doctor.finding import Finding, point_with
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.links.cable import KERNEL_DUTS
@@ -20,7 +20,8 @@ def _available(rig: Rig, **settings: str) -> Finding:
         for key, kinds in (("dut", DUTS), ("generator", GENERATORS), ("link", LINKS)):
             kinds[point.text(key)].needs(rig, point)
     except PollbenchError as error:
-        return refusal("absent", subject, error)
+        # The subject is in its own column.
+        return Finding("absent", subject, error.cause.removeprefix(f"{subject}: "), error.fix)
     return Finding("ok", subject, "available")
 
 
@@ -53,6 +54,10 @@ def examine(rig: Rig) -> Iterator[Finding]:
     if has_root:
         for path in ("threaded-busy-poll", "kbp"):
             yield _available(rig, dut="socket", receive_path=path)
-    yield from (_available(rig, generator=name) for name in GENERATORS if name != "pollbench")
+    for name, kind in GENERATORS.items():
+        if not rig.lab.cabled and set(kind.links or ()) == {"cable"}:
+            yield Finding("absent", f"generator={name}", "it needs a lab with cabled ports")
+        elif name != "pollbench":
+            yield _available(rig, generator=name)
     yield _hr_sleep(rig)
     yield from _co_runners(rig)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from pollbench.analysis.columns import digits
-from pollbench.analysis.errors import LabError, PollbenchError
+from pollbench.analysis.errors import PollbenchError
 from pollbench.analysis.records import Readings
 from pollbench.testbed.agent import files, tuning
 from pollbench.testbed.agent.meters import bmc, cpu, ipmi
@@ -17,8 +17,6 @@ from pollbench.testbed.rig import Rig
 _WINDOW_S = 0.3
 _BMC_WINDOW_S = 4 * bmc.INTERVAL_S
 _NOTICEABLE_CORES = 0.2
-# A value that every host with the setting offers.
-_SETTINGS = {"governor": "performance", "frequency": "max", "cstates": "off", "turbo": False}
 
 
 def _watch_idle_host(rig: Rig) -> Readings:
@@ -42,18 +40,17 @@ def instruments(rig: Rig) -> Iterator[Finding]:
         if (value := readings.number(column)) is None:
             yield Finding("absent", kind.title, readings.absent[column])
         else:
-            yield Finding("ok", kind.title, f"{column} now reads {digits(value)}")
+            yield Finding("ok", kind.title, f"{column} reads {digits(value)}")
     if (busy := readings.number("busy_cores") or 0) > _NOTICEABLE_CORES:
         text = f"other programs are using {busy:.2f} cores of the DUT's CPUs"
         yield Finding("warning", "load", text, "Stop them, or they will distort CPU and latency.")
 
 
-def settings(rig: Rig) -> Iterator[Finding]:
-    rights = "" if rig.lab.cabled or rig.dut.is_root else ", through sudo"
-    for key, value in _SETTINGS.items():
-        try:
-            rig.dut.call(tuning.check, "/sys", spared_cpus(rig), {key: value})
-            yield Finding("ok", key, f"can be set{rights}")
-        except LabError as error:
-            yield Finding("absent", key, error.cause.split(": ", 2)[-1], error.fix)
-    yield Finding("ok", "nice", f"can be set{rights and f'{rights} if negative'}")
+def settings(rig: Rig, sysfs: str = "/sys") -> Iterator[Finding]:
+    offers, lacking = rig.dut.call(tuning.survey, sysfs, spared_cpus(rig))
+    for key, values in offers.items():
+        yield Finding("ok", key, values)
+    yield Finding("ok", "nice", "-20 to 19")
+    # They usually share a cause, and so a fix.
+    for number, (key, cause) in enumerate(lacking.items(), start=1):
+        yield Finding("absent", key, cause, tuning.IN_FIRMWARE if number == len(lacking) else "")

@@ -130,6 +130,7 @@ def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> Host
         name="".join(variables.host),
         cores=tuple(settings["cores"]),
         ports=tuple(settings.get("ports", ())),
+        driver=settings.get("driver", Node.driver),
         build=settings.get("build"),
         environment={"LD_LIBRARY_PATH": libraries} if libraries else {},
         dpdk_prefix=settings.get("dpdk_prefix") or None,

@@ -98,6 +98,7 @@ MISTAKES = {
     "lab.yml:11: more than 100,000 values": with_dut("a0: &a0 [1, 2, 3]", *ALIASES),
     "lab.ini:9: ranges name more than 2,000 hosts": f"{INI}[more]\nh[1:999]-[1:999]\n",
     "mine.py, line 2: SystemExit": "import sys\nsys.exit(0)\n",
+    "mine.py: `defaults` is no dict": SCENARIO.replace('": "', '", "'),
     "mine.py, line 1: SyntaxError: too many nested": "[" * 1000,
 }
 
