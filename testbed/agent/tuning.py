@@ -27,11 +27,11 @@ def _read(path: str) -> str:
 
 def _folders(sysfs: str, kind: str, spared_cpus: list[int]) -> list[str]:
     """The cpufreq or cpuidle folders of the online CPUs. CPUs may share one."""
-    found = {}
+    found = set()
     for path in glob.glob(f"{sysfs}/devices/system/cpu/cpu[0-9]*/{kind}"):
         cpu = os.path.dirname(path)
         if int(cpu.rpartition("cpu")[2]) not in spared_cpus and _read(f"{cpu}/online") != "0":
-            found[os.path.realpath(path)] = None
+            found.add(os.path.realpath(path))
     if not found:
         raise AgentError(f"the kernel has no {kind} driver for these CPUs", IN_FIRMWARE)
     return sorted(found)

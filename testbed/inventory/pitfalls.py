@@ -69,6 +69,7 @@ def _check_extent(path: Path, text: str) -> None:
             size, height = anchors.get(event.anchor, (1, 0))
         values += size
         open_ones[-1] = (*open_ones[-1][:2], max(open_ones[-1][2], height))
+        assert event.start_mark
         place = f"{path}:{event.start_mark.line + 1}"
         if len(open_ones) - 1 + height > MAX_DEPTH:
             raise InputError(f"{place}: nested deeper than {MAX_DEPTH} levels", "Flatten it.")

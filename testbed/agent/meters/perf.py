@@ -68,5 +68,5 @@ class CoreCounters(Meter):
         if totals.get("cycles") and "instructions" in totals:
             report.values["instructions_per_cycle"] = totals["instructions"] / totals["cycles"]
         else:
-            reason = report.absent.get("cycles_per_s") or report.absent.get("instructions_per_s")
-            report.lacks(["instructions_per_cycle"], reason or "no cycle was counted")
+            why = report.absent.get("cycles_per_s") or report.absent.get("instructions_per_s")
+            report.lacks(["instructions_per_cycle"], why or "no cycle was counted")

@@ -71,7 +71,7 @@ class Redfish:
             # A BMC's own certificate rarely bears its address, and identifies it all the same.
             connection = self._connect_securely(host, check_name=False)
             blocks = re.findall(r"-----BEGIN CERT.*?END CERTIFICATE-----", self._certificate, re.S)
-            if connection.sock.getpeercert(True) in map(ssl.PEM_cert_to_DER_cert, blocks):
+            if connection.sock.getpeercert(True) in [*map(ssl.PEM_cert_to_DER_cert, blocks)]:
                 # Reconnecting by itself, it would skip that comparison.
                 connection.auto_open = 0
                 return connection
