@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from pollbench.cli import options
 
 if TYPE_CHECKING:
     from pollbench.testbed.provision import Event, Listener
@@ -34,18 +35,19 @@ def printing_events(change_prefix: str = "") -> Iterator["Listener"]:
 
 
 def provision(
-    lab: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Ansible inventory; default: this machine.")
-    ] = None,
+    lab: options.LabFile = None,
     check: Annotated[bool, typer.Option("--check", help="Only show what would change.")] = False,
     teardown: Annotated[
         bool, typer.Option("--teardown", help="Undo provisioning. Packages stay.")
     ] = False,
+    wait: options.Wait = "0s",
 ) -> None:
     """Install DPDK and the toolchain, build the C programs, and prepare a lab's ports and cores."""
+    from pollbench.analysis.units import parse_seconds
     from pollbench.testbed import provision as plays
 
+    wait_s = parse_seconds(wait)
     with printing_events("would " if check else "") as show:
-        changes = plays.provision(lab, show, check=check, teardown=teardown)
+        changes = plays.provision(lab, show, check=check, teardown=teardown, wait_s=wait_s)
     count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}"
     print(f"{count} {'to make' if check else 'made'}." if changes else "Nothing to change.")

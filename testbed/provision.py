@@ -130,7 +130,9 @@ def single_host_inventory(name: str, variables: dict[str, object]) -> Iterator[P
 
 
 @contextmanager
-def _play_for(lab_file: Path | None, playbook: str, options: list[str]) -> Iterator[Play]:
+def _play_for(
+    lab_file: Path | None, playbook: str, options: list[str], wait_s: float, listen: Listener
+) -> Iterator[Play]:
     if lab_file is None:
         password = Secret("sudo password: ", os.getenv("ANSIBLE_BECOME_PASS"))
         local = single_host_inventory("localhost", {"ansible_python_interpreter": sys.executable})
@@ -138,6 +140,7 @@ def _play_for(lab_file: Path | None, playbook: str, options: list[str]) -> Itera
             yield Play(path, password, None, playbook, options)
         return
     from pollbench.testbed.inventory import load_inventory
+    from pollbench.testbed.rig import reserved
 
     inventory = load_inventory(lab_file)
     for host in inventory.hosts:
@@ -145,15 +148,20 @@ def _play_for(lab_file: Path | None, playbook: str, options: list[str]) -> Itera
             if name.endswith("_archive") and archive and not archive.is_file():
                 fix = "Give a file on this machine; a relative path starts at the inventory."
                 raise host.variables.mistake(f"pollbench_{name}", f"{archive} is missing", fix)
-    for host in inventory.hosts:
-        # Ansible would prompt for an unknown host key, and words its failures less plainly.
-        host.node.connect().close()
-    yield Play(lab_file, inventory.sudo_password, inventory.vault_password, playbook, options)
+    nodes = [host.node for host in inventory.hosts]
+    # This also finds an unknown host key, which Ansible would prompt for.
+    with reserved(nodes, wait_s, lambda text: listen(Event("note", "lab", text))):
+        yield Play(lab_file, inventory.sudo_password, inventory.vault_password, playbook, options)
 
 
 def provision(
-    lab_file: Path | None, listen: Listener, *, check: bool = False, teardown: bool = False
+    lab_file: Path | None,
+    listen: Listener,
+    *,
+    check: bool = False,
+    teardown: bool = False,
+    wait_s: float = 0,
 ) -> list[Event]:
     playbook = "teardown.yml" if teardown else "site.yml"
-    with _play_for(lab_file, playbook, ["--check"] if check else []) as play:
+    with _play_for(lab_file, playbook, ["--check"] if check else [], wait_s, listen) as play:
         return run_play(play, listen)

@@ -5,7 +5,7 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -97,6 +97,16 @@ def _connect(node: Node, stack: ExitStack, log: LogSink) -> Host:
 
 def _ignore(*_: str) -> None:
     pass
+
+
+@contextmanager
+def reserved(nodes: Iterable[Node], wait_s: float, notify: Callable[[str], None]) -> Iterator[None]:
+    """Keeps runs off these hosts. A host that reboots meanwhile is free again."""
+    owner = new_owner()
+    with ExitStack() as stack:
+        for node in sorted(nodes, key=lambda node: node.name):
+            _lock(_connect(node, stack, _ignore), owner, wait_s, notify)
+        yield
 
 
 @contextmanager

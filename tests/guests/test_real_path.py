@@ -107,6 +107,7 @@ def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_p
             while int(guests.shell("dut", UDP_RECEIVED)) < 500:
                 assert run.poll() is None, run.stderr.read()
                 time.sleep(1)
+            assert "is in use by" in cli("provision", "--lab", with_sudo_password, status=3).stderr
             # The generator's agent cleans up by itself. The DUT's gets no chance to.
             assert "e1000e" in guests.shell("dut", KILL_ROOTS_AGENT)
         finally:

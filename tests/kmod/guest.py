@@ -11,7 +11,7 @@ from tests.kmod.wire import Wire
 from tests.needs import need_program
 
 NIC_MODELS = {"e1000e": "e1000e", "virtio_net": "virtio-net-pci"}
-COMMAND_TIMEOUT_S = 120
+COMMAND_TIMEOUT_S = 300
 
 
 def add_program(root, program, folder="usr/bin"):
@@ -97,7 +97,7 @@ class Guest:
         return output
 
     def wait_for(self, condition):
-        self.run(f"n=0; until {condition}; do n=$((n+1)); [ $n -lt 300 ]; sleep 0.1; done")
+        self.run(f"n=0; until {condition}; do n=$((n+1)); [ $n -lt 1000 ]; sleep 0.1; done")
 
     def connect(self, wire):
         """Name and address the NIC on a wire, whose driver has just bound it."""

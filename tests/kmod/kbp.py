@@ -1,9 +1,13 @@
 """The kbp module in a guest, as its users see it."""
 
+import time
 from collections import Counter
 
 MODES = ("kbp", "ee-kbp")
 ROOT = "/sys/kernel/kbp"
+# An idle e1000e interrupts itself every 2 s, less some rounding, which runs NET_RX unless the
+# module has that device.
+E1000E_WATCHDOG_S = 1.5
 
 
 class Attachment:
@@ -47,8 +51,11 @@ def net_rx(guest):
 
 
 def assert_polled(attachment, wire, count=50, burst=1):
+    start_s = time.monotonic()
     grown = attachment.growth(lambda: wire.lost_of(count, burst))
-    assert (grown["packets"], grown["net_rx"]) == (count, 0), grown
+    watchdog_polls = 1 + (time.monotonic() - start_s) // E1000E_WATCHDOG_S
+    assert grown["packets"] == count, grown
+    assert grown["net_rx"] <= (0 if wire.driver == "e1000e" else watchdog_polls), grown
     return grown
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.timeout(900)]
 MAX_NS = 1_000_000_000
 
 

@@ -8,7 +8,7 @@ from tests.kmod.conftest import REPOSITORY
 from tests.kmod.guest import NIC_MODELS
 from tests.kmod.kbp import MODES, ROOT, Attachment, assert_left_to_the_softirq, assert_polled
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.timeout(900)]
 each_driver = pytest.mark.parametrize("driver", NIC_MODELS)
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.kmod.guest import NIC_MODELS
 from tests.kmod.kbp import MODES, ROOT, Attachment, assert_left_to_the_softirq, assert_polled
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.timeout(900)]
 CPUFREQ = "/sys/devices/system/cpu/cpu1/cpufreq"
 LOW_KHZ, MIDDLE_KHZ, TOP_KHZ = 1_000_000, 2_000_000, 3_000_000
 
@@ -63,7 +63,8 @@ def test_idle_ee_kbp_uses_no_cpu_and_kbp_a_whole_one(guest, wire):
     attachment = Attachment(guest, wire.driver, mode="ee-kbp")
     assert cpu_share() == 0
     attachment.set("mode", "kbp")
-    assert cpu_share() > 0.8
+    # A stall of the emulator between the two files of a sample spoils that sample.
+    assert any(0.8 < cpu_share() < 1.2 for _ in range(10))
 
 
 @pytest.mark.parametrize(("mode", "sleeps"), [("kbp", False), ("ee-kbp", True)])

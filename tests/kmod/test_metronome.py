@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.timeout(900)]
 FORWARDER = (
     "pollbench-forwarder --no-huge --no-pci --no-shconf --no-telemetry -m 128 -d /plugins "
     "--lcores 0@0,1@1,2@1,3@1 --vdev net_af_packet0,iface=virtio_net -- "

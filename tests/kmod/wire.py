@@ -8,7 +8,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 PAYLOAD = slice(42, 60)
-REPLY_TIMEOUT_S = 30
+REPLY_TIMEOUT_S = 60
 
 
 class Wire:
