@@ -17,7 +17,7 @@ from pollbench.testbed.guests.tree import USER
 from pollbench.testbed.inventory.settings import KERNEL_MODULES
 from pollbench.testbed.provision import Event, Listener
 
-BOOT_DEADLINE_S = 300
+BOOT_DEADLINE_S = 600
 CABLES = 2
 INVENTORY = "inventory.yml"
 ROLES = ("dut", "generator")
@@ -107,6 +107,8 @@ def up(folder: Path, listen: Listener) -> Path:
     with ExitStack() as sockets:
         hosts = boot(image, _cabled_guests(sockets), folder)
     hosts["guest-dut"]["pollbench_kernel_modules"] = list(KERNEL_MODULES)
+    # An emulated CPU gains nothing from isolation, and one reboot proves the role.
+    hosts["guest-generator"]["pollbench_isolate"] = False
     groups = {role: {"hosts": {f"guest-{role}": hosts[f"guest-{role}"]}} for role in ROLES}
     inventory.write_text(yaml.safe_dump(groups, sort_keys=False, width=200))
     return inventory

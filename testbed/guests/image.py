@@ -53,6 +53,9 @@ def _build_natively(tree: Path, listen: Listener) -> None:
         with single_host_inventory("image", variables) as inventory:
             options = ["--tags", "dataplane,kernel_modules"]
             run_play(Play(inventory, Secret(""), options=options), listen)
+    # The builds stay. Putting the modules to use is left to the provisioning of each guest.
+    trees.remove(tree, ["etc/modules-load.d/pollbench-*", "etc/udev/rules.d/*hr_sleep*"])
+    run(*trees.inside(tree), "groupdel", "hr_sleep")
 
 
 def _write_disk(tree: Path, disk: Path) -> None:

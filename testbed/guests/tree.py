@@ -6,6 +6,7 @@ programs that run inside and to mke2fs, so none of this needs sudo.
 
 import hashlib
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
@@ -29,12 +30,33 @@ UNUSED = [
     ),
 ]
 # Emulation makes the TSC look unstable, and makes the CPU's mitigations slow as well as pointless.
-KERNEL_ARGUMENTS = "console=ttyS0 tsc=reliable mitigations=off no_timer_check loglevel=4"
+# On a busy machine a service can take longer to start than systemd would wait.
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 tsc=reliable mitigations=off no_timer_check cryptomgr.notests nowatchdog "
+    "loglevel=4 systemd.show_status=error systemd.default_timeout_start_sec=infinity"
+)
+# Each program that starts costs most of a second under emulation, so a boot does without these.
 MASKED_UNITS = [
     *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
     *("e2scrub_all.timer", "e2scrub_reap.service", "getty.target", "ldconfig.service"),
-    *("systemd-networkd-wait-online.service", "dpdk.service"),
+    *("dpdk.service", "modprobe@.service", "dev-mqueue.mount", "sys-fs-fuse-connections.mount"),
+    *("sys-kernel-config.mount", "sys-kernel-debug.mount", "systemd-tmpfiles-clean.timer"),
+    *(
+        f"systemd-{name}.service"
+        for name in (
+            *("networkd-wait-online", "binfmt", "journal-flush", "machine-id-commit", "pstore"),
+            *("network-generator", "random-seed", "sysusers", "update-utmp"),
+            "update-utmp-runlevel",
+        )
+    ),
 ]
+# Of systemd's generators only that of fstab stays.
+UNUSED_FILES = ("usr/lib/systemd/system-generators/systemd-[!f]*", "etc/update-motd.d/*")
+UNUSED_DRIVERS = (
+    *("aesni_intel", "crc32_pclmul", "crct10dif_pclmul", "ghash_clmulni_intel", "sha1_ssse3"),
+    *("sha256_ssse3", "sha512_ssse3", "button", "evdev", "i2c_i801", "ipmi_ssif", "lpc_ich"),
+    *("pcspkr", "psmouse", "qemu_fw_cfg", "serio_raw"),
+)
 NAMESPACE_FIX = "If user namespaces are restricted here, or uidmap is missing, run this as root."
 
 
@@ -91,13 +113,14 @@ def kernel_release(tree: Path) -> str:
 def _settings(kernel: str, public_key: str) -> dict[str, str]:
     return {
         "etc/fstab": "/dev/vda / ext4 rw,noatime,nobarrier 0 0\n",
+        "etc/modprobe.d/unused.conf": "".join(f"blacklist {name}\n" for name in UNUSED_DRIVERS),
         "etc/hostname": "guest\n",
         "etc/hosts": "127.0.0.1 localhost guest\n",
         "etc/machine-id": "",
         "etc/sudoers.d/pollbench": f"{USER} ALL=(ALL) NOPASSWD: ALL\n",
         "etc/tmpfiles.d/pollbench.conf": f"Z /home/{USER} - {USER} {USER}\n",
         f"home/{USER}/.ssh/authorized_keys": public_key,
-        "etc/ssh/sshd_config.d/pollbench.conf": "PasswordAuthentication no\n",
+        "etc/ssh/sshd_config.d/pollbench.conf": "PasswordAuthentication no\nLoginGraceTime 0\n",
         "etc/systemd/network/management.network": (
             f"[Match]\nMACAddress={MANAGEMENT_MAC}\n"
             "[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\nIPv6AcceptRA=no\n"
@@ -114,6 +137,11 @@ def _settings(kernel: str, public_key: str) -> dict[str, str]:
     }
 
 
+def remove(tree: Path, patterns: Iterable[str]) -> None:
+    for path in [path for pattern in patterns for path in tree.glob(pattern)]:
+        path.unlink()
+
+
 def configure(tree: Path, public_key: str) -> None:
     kernel = kernel_release(tree)
     for name, text in _settings(kernel, public_key).items():
@@ -123,6 +151,7 @@ def configure(tree: Path, public_key: str) -> None:
         path.write_text(text)
         path.chmod(0o644)  # whatever the umask: sshd and sudo refuse files that others may write
     (tree / f"home/{USER}/.ssh").chmod(0o700)
+    remove(tree, UNUSED_FILES)
     shutil.copytree(tree / "usr/lib/grub/i386-pc", tree / "boot/grub/i386-pc", dirs_exist_ok=True)
     commands = [
         ["systemctl", "enable", "systemd-networkd.service"],

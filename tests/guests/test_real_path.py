@@ -1,5 +1,7 @@
 """The path of a real lab, in guests. The tests share one pair of guests and run in this order."""
 
+import json
+import signal
 import subprocess
 import time
 from contextlib import closing
@@ -22,6 +24,9 @@ KILL_ROOTS_AGENT = """
 readlink /sys/bus/pci/devices/0000:00:10.0/driver
 echo two words | sudo -S kill -KILL $(ps -o ppid= -C pollbench-echo)
 """
+# The image comes with these, and a teardown removes them.
+MODULE_SOURCES = {"/usr/src/pollbench-hr-sleep-1.0", "/usr/src/pollbench-kbp-1.0"}
+# These follow the kernel's arguments, until a reboot.
 BY_KERNEL_ARGUMENTS = ("/proc/irq/default_smp_affinity", "/sys/devices/virtual/workqueue")
 
 
@@ -40,7 +45,7 @@ def test_check_changes_nothing_and_the_ssh_port_is_refused(cli, guests, untouche
     lab = guests.variant(tmp_path, pollbench_ports=["00:10.0", "00:02.0"])
     done = cli("provision", "--lab", lab, "--check", status=3)
     assert "guest-dut: pollbench_ports: 0000:00:02.0 (enp0s2) carries the SSH" in done.stderr
-    for change in ("boot with: isolcpus=", "reserve 384 hugepages", "bind 0000:00:11.0 (e1000e)"):
+    for change in ("reserve 384 hugepages", "bind 0000:00:11.0 (e1000e)"):
         assert f"guest-generator: would {change}" in done.stdout
     assert guests.state() == untouched
 
@@ -49,7 +54,7 @@ def test_provisioning_takes_effect(guests, provisioned):
     for lines in provisioned.values():
         assert {f"port {port} vfio-pci (null)" for port in TEST_PORTS} <= set(lines)
         assert {"port 0000:00:02.0 virtio-pci (null)", "nr_hugepages:384"} <= set(lines)
-        assert "/proc/irq/default_smp_affinity:1" in lines
+    assert "/proc/irq/default_smp_affinity:1" in provisioned["dut"]
     assert {"hr_sleep ", "kbp ", "/dev/ipmi0 660 pollbench"} <= set(provisioned["dut"])
     script = "cat /sys/devices/system/cpu/isolated; test -r /dev/hr_sleep && ipmitool mc info"
     assert guests.shell("dut", script).startswith("1\nDevice ID")
@@ -86,7 +91,8 @@ def test_a_missing_or_wrong_sudo_password(guests, with_sudo_password, tmp_path):
 
 def test_a_sweep_on_vfio_and_hugepages(cli, with_sudo_password, tmp_path):
     out = tmp_path / "out"
-    cli("run", "sweep", "--lab", with_sudo_password, "--out", out, policy="busy,metronome", **SLOW)
+    settings = SLOW | {"policy": "busy,metronome", "sleep": "hr_sleep"}
+    cli("run", "sweep", "--lab", with_sudo_password, "--out", out, **settings)
     valid = [trial for trial in cli.export(out) if trial["valid"]]
     assert sorted(trial["policy"] for trial in valid) == ["busy", "metronome"]
     for trial in valid:
@@ -98,23 +104,42 @@ def test_a_sweep_on_vfio_and_hugepages(cli, with_sudo_password, tmp_path):
     assert not [path for path in out.rglob("*.*") if b"two words" in path.read_bytes()]
 
 
+def await_second_trial(run, guests, journal):
+    """Returns once a valid trial is stored and the DUT receives the traffic of a later one."""
+
+    def wait_while(condition):
+        while condition():
+            assert run.poll() is None, run.stderr.read()
+            time.sleep(0.5)
+
+    def has_valid_trial():
+        lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
+        return any(not json.loads(line)["invalid"] for line in lines)
+
+    wait_while(lambda: not has_valid_trial())
+    received = guests.shell("dut", UDP_RECEIVED)
+    wait_while(lambda: guests.shell("dut", UDP_RECEIVED) == received)
+
+
 def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_password, tmp_path):
-    """A socket DUT takes a port from vfio-pci, so there is a change to undo."""
-    words = ["run", "sweep", "--lab", with_sudo_password, "--out", tmp_path / "out"]
-    settings = SLOW | {"dut": "socket", "duration": "10min"}
-    with subprocess.Popen(cli.argv(*words, **settings), stderr=subprocess.PIPE, text=True) as run:
+    """This DUT takes a port from vfio-pci and attaches kbp to it, so there is much to undo."""
+    out, lab = tmp_path / "out", ["--lab", with_sudo_password]
+    settings = SLOW | {"dut": "socket", "receive_path": "ee-kbp", "rate": "200pps", "repeats": 500}
+    argv = cli.argv("run", "sweep", *lab, "--out", out, **settings)
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
         try:
-            while int(guests.shell("dut", UDP_RECEIVED)) < 500:
-                assert run.poll() is None, run.stderr.read()
-                time.sleep(1)
-            assert "is in use by" in cli("provision", "--lab", with_sudo_password, status=3).stderr
-            # The generator's agent cleans up by itself. The DUT's gets no chance to.
+            await_second_trial(run, guests, out / "trials.jsonl")
+            # The generator's agent cleans up by itself. The DUT's gets no chance to, and the
+            # controller none to notice.
+            run.send_signal(signal.SIGSTOP)
             assert "e1000e" in guests.shell("dut", KILL_ROOTS_AGENT)
         finally:
             run.kill()
-    restored = cli("restore", "--lab", with_sudo_password, "--wait", "2min").stdout
-    assert "guest-dut: 0000:00:10.0 back to vfio-pci" in restored
+    restored = cli("restore", *lab, "--wait", "5min").stdout
+    assert "back from kbp" in restored and "guest-dut: 0000:00:10.0 back to vfio-pci" in restored
     assert guests.state() == provisioned
+    kept = next(trial for trial in cli.export(out) if trial["valid"])
+    assert kept["received"] > 0 and kept["dut_kbp_packets"] > 0 and kept["dut_kbp_wakeups"] > 0
 
 
 def test_the_teardown_gives_the_hosts_back(cli, guests, untouched, with_sudo_password):
@@ -123,6 +148,9 @@ def test_the_teardown_gives_the_hosts_back(cli, guests, untouched, with_sudo_pas
     lab.write_text(lab.read_text().replace("allow_reboot: true", "allow_reboot: false"))
     assert "a reboot is needed" in cli("provision", "--lab", lab, "--teardown").stdout
     for role, lines in guests.state().items():
-        # These two follow the kernel's arguments, until that reboot.
-        differing = set(lines) ^ set(untouched[role])
-        assert not [line for line in differing if not line.startswith(BY_KERNEL_ARGUMENTS)]
+        differing = {
+            line
+            for line in set(lines) ^ set(untouched[role])
+            if not line.startswith(BY_KERNEL_ARGUMENTS)
+        }
+        assert differing == (MODULE_SOURCES if role == "dut" else set())

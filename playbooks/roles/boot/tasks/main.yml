@@ -31,6 +31,8 @@
   block:
     - name: Reboot
       ansible.builtin.reboot:
+        # Unlike shutdown, this works on a minimal host, which has no D-Bus.
+        reboot_command: /bin/systemctl reboot
         reboot_timeout: 900
       when: inventory_hostname == survey_twins[0].inventory_hostname
 
