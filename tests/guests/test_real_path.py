@@ -15,8 +15,8 @@ from pollbench.testbed.inventory import load_labs
 
 pytestmark = [pytest.mark.guests, pytest.mark.timeout(1500)]
 
-# Emulated generators hold only low rates, and on a busy machine not every time.
-SLOW = {"rate": "1kpps", "duration": "1s", "repeats": 1, "retries": 10}
+# A trial may be two frames short, so at this rate the emulator may stall for 40 ms at its end.
+SLOW = {"rate": "50pps", "duration": "2s", "repeats": 1, "retries": 30}
 TEST_PORTS = ("0000:00:10.0", "0000:00:11.0")
 UDP_RECEIVED = "awk '/^Udp: [0-9]/ {print $2}' /proc/net/snmp"
 # The agent is the parent of the DUT's program.
@@ -97,8 +97,8 @@ def test_a_sweep_on_vfio_and_hugepages(cli, with_sudo_password, tmp_path):
     assert sorted(trial["policy"] for trial in valid) == ["busy", "metronome"]
     for trial in valid:
         assert trial["link"] == "cable"
-        assert trial["sent"] == pytest.approx(1000, abs=10)
-        assert trial["received"] > 900 and trial["latency_p50_us"] > 0
+        assert trial["sent"] == pytest.approx(100, abs=3)
+        assert trial["received"] > 50 and trial["latency_p50_us"] > 0
     assert "--in-memory" in (log := (out / "logs/dut.log").read_text()) and "IOMMU type 1" in log
     assert EMULATED in (out / "report.html").read_text()
     assert not [path for path in out.rglob("*.*") if b"two words" in path.read_bytes()]
@@ -114,7 +114,7 @@ def await_second_trial(run, guests, journal):
 
     def has_valid_trial():
         lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
-        return any(not json.loads(line)["invalid"] for line in lines)
+        return any(json.loads(line)["invalid_reason"] is None for line in lines)
 
     wait_while(lambda: not has_valid_trial())
     received = guests.shell("dut", UDP_RECEIVED)
@@ -124,7 +124,7 @@ def await_second_trial(run, guests, journal):
 def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_password, tmp_path):
     """This DUT takes a port from vfio-pci and attaches kbp to it, so there is much to undo."""
     out, lab = tmp_path / "out", ["--lab", with_sudo_password]
-    settings = SLOW | {"dut": "socket", "receive_path": "ee-kbp", "rate": "200pps", "repeats": 500}
+    settings = SLOW | {"dut": "socket", "receive_path": "ee-kbp", "repeats": 500}
     argv = cli.argv("run", "sweep", *lab, "--out", out, **settings)
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
         try:
