@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from pollbench.analysis.dataset import Dataset, measured_table
-from pollbench.analysis.points import Point
+from pollbench.analysis.points import Point, select
 from pollbench.analysis.summary import metric_plots, sweep_views
-from pollbench.analysis.views import Row, Table, View
+from pollbench.analysis.views import Plot, Row, Table, View
 
 
 def _measured(data: Dataset) -> tuple[list[Point], str]:
@@ -13,10 +13,38 @@ def _measured(data: Dataset) -> tuple[list[Point], str]:
     return data.points(table), table
 
 
+def _by_phase(points: list[Point], table: str) -> list[Plot]:
+    """The tests of one scenario measure at different loads, so each has figures of its own."""
+    phases = dict.fromkeys(point.parameters.get("phase") for point in points)
+    if len(phases) == 1:
+        return metric_plots(points, table)
+    return [
+        replace(
+            plot,
+            name=f"{phase}-test-{plot.name}",
+            title=f"{plot.title}, in the {phase} test",
+            where={**plot.where, "phase": phase},
+        )
+        for phase in phases
+        for plot in metric_plots(select(points, phase=phase), table)
+    ]
+
+
+def _not_against_the_goal(plot: Plot) -> Plot:
+    """A search's goals are lines, as in its own report."""
+    if plot.x != "goal":
+        return plot
+    title = plot.title.replace("against goal", "by frame size")
+    return replace(plot, x="size", style="points", x_log=False, title=title)
+
+
 def overlay_views(data: Dataset) -> list[View]:
     """The standard figures, with a line for each run."""
     points, table = _measured(data)
-    views = sweep_views(points) if table == "trials" else metric_plots(points, table)
+    searched = table == "results"
+    views = (
+        map(_not_against_the_goal, _by_phase(points, table)) if searched else sweep_views(points)
+    )
     return [replace(view, name=f"overlay-{view.name}") for view in views]
 
 
@@ -26,12 +54,12 @@ def trend_views(data: Dataset) -> list[View]:
         replace(
             plot,
             name=f"trend-{plot.name}",
-            title=f"Trend of {'CPU' if plot.name == 'cpu' else plot.name}",
+            title=f"Trend of {plot.name.replace('cpu', 'CPU').replace('-test-', ' test: ')}",
             x="run",
             style="lines",
             x_log=False,
         )
-        for plot in metric_plots(*_measured(data))
+        for plot in _by_phase(*_measured(data))
     ]
 
 

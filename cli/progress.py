@@ -33,6 +33,8 @@ class ProgressListener(Listener):
     def __init__(self, campaign: Campaign) -> None:
         self._plan = campaign.plan
         self._total, self._estimate_s = campaign.trial_count(), campaign.estimate_s()
+        first, *others = self._plan.points
+        self._fixed = {k: v for k, v in first.items() if all(p.get(k) == v for p in others)}
         self._keys: set[str] = set()
         self._replayed = 0
         self._started_s = time.monotonic()
@@ -66,6 +68,16 @@ class ProgressListener(Listener):
         trial_s = elapsed_s / measured if measured > 2 else self._estimate_s / max(self._total, 1)
         return f"{done}/{self._total}, {clock(trial_s * (self._total - done))} left"
 
+    def _label(self, trial: Trial) -> str:
+        """The point, and what the scenario set beyond the plan, as a search does the rate."""
+        named = (
+            f"{key}={value}"
+            for key, value in trial.point.items()
+            if value is not None
+            and (key in self._plan.swept or value != self._fixed.get(key, value))
+        )
+        return " ".join(named) or self._plan.label(trial.point)
+
     def notice(self, text: str) -> None:
         self._console.out(text, highlight=False)
 
@@ -77,7 +89,7 @@ class ProgressListener(Listener):
                 return
             status = self._status()
             if self._bar.disable or not trial.valid:
-                self.notice(f"[{status}] {self._plan.label(trial.point)}: {_outcome(trial)}")
+                self.notice(f"[{status}] {self._label(trial)}: {_outcome(trial)}")
             self._bar.update(
                 self._task,
                 completed=len(self._keys),

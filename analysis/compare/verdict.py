@@ -2,15 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import fmean, variance
+from statistics import fmean, median, variance
 from typing import Literal
 
+from pollbench.analysis.columns import number
 from pollbench.analysis.compare.rules import Rule
 from pollbench.analysis.points import Point
 from pollbench.analysis.stats import Estimate, paired_difference, t_factor, unpaired_difference
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 MOST_REPEATS = 1000
+# The columns that give the rate at which a row's figures were measured.
+_LOADS = ("throughput_pps", "zero_loss_pps", "rate_pps")
+# Rates within this share of each other count as equal.
+_SAME_LOAD = 0.02
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,27 @@ def _crowded_out(change: Change, base: Point, new: Point, threshold: float) -> b
     return abs(change.difference.mean + fmean(after) - fmean(before)) <= threshold
 
 
+def _follows_the_load(change: Change, base: Point, new: Point) -> bool:
+    """What stands beside a throughput was measured at that rate, and so costs more if it rose."""
+    for load in _LOADS:
+        before, after = base.samples(load), new.samples(load)
+        if before and after:
+            rise = fmean(after) - fmean(before)
+            return rise * change.difference.mean > 0 and abs(rise) > fmean(before) * _SAME_LOAD
+    return False
+
+
+def _resolution(metric: str, *points: Point) -> float:
+    """How far apart a search's bounds are. Repeats that agree exactly are still this coarse."""
+    gaps = [
+        upper - lower
+        for point in (points if metric == "throughput_pps" else ())
+        for row in point.rows
+        if (upper := number(row.get("upper_bound_pps"))) and (lower := number(row.get(metric)))
+    ]
+    return median(gaps) if gaps else 0
+
+
 def judge(
     label: str, base: Point, new: Point, metric: str, rule: Rule, paired: bool, confidence: float
 ) -> Change:
@@ -116,7 +142,13 @@ def judge(
         needed = _repeats_needed(before, after, paired, room, confidence)
         count = f"about {needed}" if needed else f"over {MOST_REPEATS}"
         change = replace(change, remark=f"needs {count} repeats", repeats_needed=needed)
+    elif _resolution(metric, base, new) > max(threshold, abs(difference.mean)):
+        remark = "the searches' bounds are further apart than the threshold; lower `width`"
+        change = replace(change, verdict="inconclusive", remark=remark)
     elif verdict != "unchanged" and _crowded_out(change, base, new, threshold):
         remark = "other programs' use of the DUT's CPUs changed by as much"
+        change = replace(change, verdict="inconclusive", remark=remark)
+    elif verdict != "unchanged" and rule.higher_is_worse and _follows_the_load(change, base, new):
+        remark = "it was measured at each run's own throughput, which changed the same way"
         change = replace(change, verdict="inconclusive", remark=remark)
     return _bounded(change, base.limit(metric), new.limit(metric))

@@ -77,7 +77,9 @@ def row_of(point: Point, phase: str, repeat: int, **values: object) -> Row:
 
 def fail(run: "Run", point: Point, phase: str, repeat: int, why: str, **keys: object) -> None:
     """The row keeps the failure in the report, and from passing a comparison as a missing point."""
-    run.results.append(row_of(point, phase, repeat, **keys, note=f"failed: {why.splitlines()[0]}"))
+    first_cause = why.splitlines()[0].partition(";")[0]
+    row = row_of(point, phase, repeat, **keys, valid=False, invalid_reason=first_cause)
+    run.results.append(row)
     run.failures.append(f"{run.plan.label(point)}: the {phase} test failed: {why}")
 
 

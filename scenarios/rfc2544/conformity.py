@@ -9,8 +9,7 @@ from pollbench.analysis.points import Point
 from pollbench.analysis.records import Trial
 from pollbench.analysis.views import Row, Table, Value
 from pollbench.scenarios.rfc2544.base import Section
-from pollbench.scenarios.rfc2544.tables import phase_points
-from pollbench.scenarios.rfc2544.throughput_report import found
+from pollbench.scenarios.rfc2544.tables import notes, phase_points
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -104,7 +103,7 @@ def _general(run: _Run) -> Iterator[Requirement]:
 
 
 def _throughput(run: _Run) -> Iterator[Requirement]:
-    rows = [row for point in run.measured("throughput", "throughput_pps") for row in found(point)]
+    rows = [row for point in run.measured("throughput", "throughput_pps") for row in point.rows]
     proofs = {row["trial"] for row in rows}
     final = _Run(run.result, [trial for trial in run.trials if trial.index in proofs])
     decided = final.lasts("duration", 60) if final.trials else (None, "no rate met a goal")
@@ -166,7 +165,6 @@ def _back_to_back(run: _Run) -> Iterator[Requirement]:
     section = "26.4, RFC 9004"
     yield Requirement(section, "MUST", "Measure the throughput first", *run.searched())
     rows = [row for point in run.measured("back-to-back", "burst_frames") for row in point.rows]
-    rows = [row for row in rows if "burst_frames" in row]
     slower = sum(row["note"] is not None for row in rows)
     detail = f"{slower} of {len(rows)} searches were slower"
     yield Requirement(section, "MUST", "Bursts at line rate", not slower if rows else None, detail)
@@ -207,10 +205,16 @@ def requirements(result: "Result", phases: Sequence[str]) -> list[Requirement]:
     listed = list(_general(run)) if run.trials else []
     for phase in phases:
         section, check = _TESTS[phase]
+        points = phase_points(result, phase)
+        failures = [str(row["invalid_reason"]) for point in points for row in point.invalid]
+        if failures:
+            text = f"Complete the {phase} test"
+            listed.append(Requirement(section, "MUST", text, False, failures[0]))
         if run.of(phase).trials:
             listed += check(run.of(phase))
-        else:
-            listed.append(Requirement(section, "", f"The {phase} test", None, "no valid trial"))
+        elif not failures:
+            why = str(notes(points[0])) if points else "no throughput was found to run it at"
+            listed.append(Requirement(section, "", f"The {phase} test", None, why))
     return listed
 
 

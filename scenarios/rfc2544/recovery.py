@@ -81,7 +81,7 @@ def _report(result: "Result") -> Section:
         return Section()
     columns = (
         mean_of(points, "zero_loss_pps", "Throughput")
-        | mean_of(points, "overload_pps")
+        | mean_of(points, "overload_pps", unit_of="zero_loss_pps")
         | mean_of(points, "recovery_us")
     )
     note = "From the halving of the rate to the sending of the last frame that was lost."

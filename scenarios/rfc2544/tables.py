@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.columns import describe
-from pollbench.analysis.points import Point, distinguishing, parameter_keys, table_points
+from pollbench.analysis.points import Point, distinguishing, in_order, parameter_keys, table_points
 from pollbench.analysis.stats import INTERVAL_NAME
 from pollbench.analysis.views import Row, Table, Value
 
@@ -24,15 +24,17 @@ def naming_keys(points: Sequence[Point]) -> list[str]:
 
 
 def notes(point: Point) -> Value:
-    return (
-        "; ".join(dict.fromkeys(str(row["note"]) for row in point.rows if row.get("note"))) or None
-    )
+    noted = [str(row["note"]) for row in point.rows if row.get("note")]
+    failed = [f"failed: {row['invalid_reason']}" for row in point.invalid[:1]]
+    return "; ".join(dict.fromkeys([*noted, *failed])) or None
 
 
-def mean_of(points: Sequence[Point], name: str, heading: str = "") -> dict[str, Cell]:
+def mean_of(
+    points: Sequence[Point], name: str, heading: str = "", unit_of: str = ""
+) -> dict[str, Cell]:
     """A column of "mean ±half-width" cells, or no column if no point has the figure."""
     samples = [value for point in points for value in point.samples(name)]
-    column = describe(name).fitted(samples)
+    column = describe(name).fitted([v for p in points for v in p.samples(unit_of or name)])
 
     def cell(point: Point) -> Value:
         estimate = point.estimate(name)
@@ -59,7 +61,7 @@ def table(
         {key: point.parameters.get(key) for key in keys}
         | {"n": len(point.samples(counted))}
         | {heading: cell(point) for heading, cell in cells.items()}
-        for point in points
+        for point in in_order(points, keys)
     ]
     note = f"Means of n repeats ± their {INTERVAL_NAME}. {note}".strip()
-    return Table(name=name, title=title, rows=rows, note=note, headline=headline)
+    return Table(name=f"{name}-table", title=title, rows=rows, note=note, headline=headline)

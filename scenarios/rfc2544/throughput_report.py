@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.points import Point
-from pollbench.analysis.views import Curve, Plot, Row, Value, View
+from pollbench.analysis.views import Curve, Plot, Value, View
 from pollbench.scenarios.rfc2544.base import Section
 from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, notes, phase_points, table
 
@@ -19,15 +19,11 @@ _CAUSES = {
 }
 _COSTS = ("cpu_cores", "package_watts", "system_watts")
 _MOST_SENTENCES = 8
-
-
-def found(point: Point) -> list[Row]:
-    """The rows of the searches that did not fail."""
-    return [row for row in point.rows if "throughput_pps" in row]
+_CURVE_STEPS = 40
 
 
 def _limits(point: Point) -> Value:
-    return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in found(point))) or None
+    return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in point.rows)) or None
 
 
 def _line_rate(point: Point) -> Value:
@@ -43,10 +39,10 @@ def _sentence(point: Point, keys: Sequence[str]) -> str:
     start = f"With {frames}{f' ({others})' if others else ''}, the DUT"
     if estimate is None:
         return f"{start} has no figure: the search {notes(point)}."
-    if not any(row["forwards"] for row in found(point)):
+    if not any(row["forwards"] for row in point.rows):
         return f"{start} forwards nothing."
     if not estimate.mean:
-        return f"{start} loses frames even at {found(point)[0]['upper_bound_pps']:,} frames/s."
+        return f"{start} loses frames even at {point.rows[0]['upper_bound_pps']:,} frames/s."
     limit = point.limit("throughput_pps")
     line_pps = point.samples("line_rate_pps")[0]
     return (
@@ -63,13 +59,19 @@ def _theoretical(points: Sequence[Point]) -> list[Curve]:
             float(size): point.samples("line_rate_pps")[0]
             for point in points
             if point.parameters["directions"] == directions
-            and found(point)
+            and point.rows
             and isinstance(size := point.parameters["size"], int)
         }
         label = "Theoretical rate" + (", both directions" if directions == 2 else "")
-        sizes = sorted(by_size)
-        curves.append(Curve(label=label, x=sizes, y=[by_size[s] for s in sizes], source="limit"))
-    return [curve for curve in curves if curve.x]
+        if by_size:
+            # It is a hyperbola, which straight lines between the measured sizes would overstate.
+            least, most = min(by_size), max(by_size)
+            steps = (least * (most / least) ** (n / _CURVE_STEPS) for n in range(_CURVE_STEPS))
+            sizes = sorted({*by_size, *(float(round(size)) for size in steps)})
+            line_bps = by_size[least] / units.line_rate_pps(1, least)
+            rates_pps = [units.line_rate_pps(line_bps, size) for size in sizes]
+            curves.append(Curve(label=label, x=sizes, y=rates_pps, source="limit"))
+    return curves
 
 
 def _genomes(points: Sequence[Point]) -> str:
@@ -89,7 +91,7 @@ def report(result: "Result", *, headline: bool) -> Section:
     keys = naming_keys(points)
     rates = (
         mean_of(points, "throughput_pps")
-        | mean_of(points, "upper_bound_pps", "Upper")
+        | mean_of(points, "upper_bound_pps", "Upper", unit_of="throughput_pps")
         | {"Line (pps)": _line_rate}
         | {"Limit": _limits}
         | mean_of(points, "cpu_cores")
@@ -115,7 +117,8 @@ def report(result: "Result", *, headline: bool) -> Section:
     if not headline:
         return Section(views=views)
     costs = [name for name in _COSTS if any(point.samples(name) for point in zero_loss)]
-    ordered = len({point.parameters["size"] for point in points}) > 1
+    sizes = {point.parameters["size"] for point in points}
+    ordered = len(sizes) > 1 and all(isinstance(size, int) for size in sizes)
     for name, title, y, where, references in (
         ("throughput", "Throughput", ["throughput_pps"], {}, _theoretical(points)),
         ("throughput-cost", "Cost at the zero-loss throughput", costs, {"goal": "0%"}, []),

@@ -118,6 +118,31 @@ def test_cpu_that_other_programs_gave_back_is_no_regression(others_before, verdi
     assert judged(base, new, "cpu_cores").verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("width", "new_pps", "verdict"),
+    [
+        (0.05, 97, "inconclusive"),
+        (0.05, 100, "inconclusive"),
+        (0.05, 90, "regressed"),
+        (0.01, 97, "regressed"),
+    ],
+)
+def test_searches_decide_nothing_finer_than_their_width(width, new_pps, verdict):
+    base, new = (
+        Point({}, 5 * [{"throughput_pps": pps, "upper_bound_pps": pps * (1 + width)}])
+        for pps in (100, new_pps)
+    )
+    assert judged(base, new, "throughput_pps").verdict == verdict
+
+
+@pytest.mark.parametrize(("new_pps", "verdict"), [(2e6, "inconclusive"), (1e6, "regressed")])
+def test_a_faster_dut_does_not_regress_by_the_cpu_at_its_own_throughput(new_pps, verdict):
+    rng = random.Random(1)
+    base = noisy(rng, {"cpu_cores": 0.4}, throughput_pps=1e6)
+    new = noisy(rng, {"cpu_cores": 0.7}, throughput_pps=new_pps)
+    assert judged(base, new, "cpu_cores").verdict == verdict
+
+
 def test_one_repeat_decides_nothing():
     change = judged(Point({}, [{"rx_pps": 10}]), Point({}, [{"rx_pps": 1}]), "rx_pps")
     assert change.verdict == "inconclusive" and "one repeat" in change.remark

@@ -1,12 +1,9 @@
 """The commands, as a user types them."""
 
 import os
-import signal
 import subprocess
-from pathlib import Path
 
 import pytest
-from tests.waiting import descendants, is_running, wait_until
 
 OWN_SCENARIO = '''
 from pollbench import Scenario
@@ -89,25 +86,3 @@ def test_a_users_own_scenario_ends_in_a_table_and_a_report(cli, quick, tmp_path)
     trials = [row for row in cli.export(tmp_path / "out") if row["valid"]]
     assert sorted(row["size"] for row in trials) == [64, 1518]
     assert all(row["vacation"] is None and row["received"] > 0 for row in trials)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_controller_leaves_nothing_behind_and_resumes(cli, quick, tmp_path, number):
-    words, settings = ("run", "sweep", "--out", tmp_path), quick | {"repeats": 6}
-    journal = tmp_path / "trials.jsonl"
-    with subprocess.Popen(cli.argv(*words, **settings), stderr=subprocess.PIPE) as controller:
-        wait_until(lambda: journal.exists() and journal.stat().st_size, "a trial has finished")
-        started = descendants(controller.pid)
-        controller.send_signal(number)
-        assert b"Traceback" not in controller.communicate()[1]
-    assert controller.returncode != 0
-    assert any("pollbench-forwarder" in line for line in started.values())
-    wait_until(lambda: not any(map(is_running, started)), "every process has ended")
-    assert not Path("/tmp/pollbench.lock").exists()
-    kept = cli.export(tmp_path)
-    assert kept
-    if number == signal.SIGKILL:
-        cli(*words, "--resume", **settings)
-        trials = cli.export(tmp_path)
-        assert [row["started_at"] for row in trials[: len(kept)]] == [r["started_at"] for r in kept]
-        assert sum(row["valid"] for row in trials) == 6

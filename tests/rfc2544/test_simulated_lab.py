@@ -114,7 +114,13 @@ def test_a_dut_that_dies_at_one_size_fails_the_comparison_and_can_be_resumed(sim
     simulate(5e5, dies_at_size=1518)
     with pytest.raises(UnmeasuredError, match=r"size=1518: .*the DUT exited") as error:
         pollbench.run("rfc2544-throughput", out=tmp_path / "new", **given)
-    assert "invalid" in {gap.kind for gap in compare(base, error.value.result).gaps}
+    for before in (base, error.value.result):
+        assert "invalid" in {gap.kind for gap in compare(before, error.value.result).gaps}
+    assert conformity(error.value.result)["Complete the throughput test"] == "deviated"
+    (plot,) = (view for view in base.findings.views if view.name == "throughput")
+    (line,) = plot.references
+    assert len(line.x) > 20
+    assert line.y == pytest.approx([1e10 / 8 / (size + 20) for size in line.x])
     rest = simulate(5e5)
     mended = pollbench.run("rfc2544-throughput", out=tmp_path / "new", resume=True, **given)
     assert {traffic.sizes[0] for traffic in rest} == {1518}
