@@ -16,6 +16,7 @@ from pollbench.cli import (
     execute,
     export,
     guests,
+    predict,
     provision,
     report,
     restore,
@@ -34,6 +35,7 @@ app.command()(report.report)
 app.command()(export.export)
 app.command()(compare.compare)
 app.command()(tune.tune)
+app.command()(predict.predict)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.command()(restore.restore)
 app.add_typer(guests.app, name="guests")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pollbench.analysis.errors import InputError, PollbenchError, suggest
 from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.contention.paper import Contention
 from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.experiment import Experiment
 from pollbench.scenarios.kernel_polling import KernelPolling
@@ -32,6 +33,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
         Metronome,
         TxBatching,
         Mempool,
+        Contention,
         CoRunning,
         SleepPrecision,
         KernelPolling,

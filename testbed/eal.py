@@ -20,6 +20,14 @@ def dut_cores(lab: Lab, point: Point) -> tuple[int, ...]:
     if point["link"] == "replay" and not lab.cabled:
         # No generator runs.
         cores += tuple(cpu for cpu in lab.generator.cores if cpu not in cores)
+    if point["chain_cpus"] is not None:
+        chosen = tuple(dict.fromkeys(map(int, point.text("chain_cpus").split("/"))))
+        if not set(chosen) <= set(cores):
+            raise InputError(
+                f"chain_cpus: {point['chain_cpus']} names a CPU that is not the DUT's",
+                f"Choose among {', '.join(map(str, cores))}.",
+            )
+        cores = chosen
     if point["cores"] is None:
         return cores
     if point.integer("cores") > len(cores):

@@ -45,8 +45,9 @@ static void *create(const struct nf_setup *setup)
 {
     const uint64_t operations = setting(setup, "ops", 0, 0, MAX_WORK);
     const uint64_t reads = setting(setup, "reads", DEFAULT_READS, 0, MAX_WORK);
-    const uint64_t bytes =
-        setting(setup, "array-bytes", largest_cache_bytes(), MIN_ARRAY_BYTES, MAX_ARRAY_BYTES);
+    const uint64_t percent = pb_option_uint(setup->settings, "cache-percent", 100, 1, 1000);
+    const uint64_t bytes = setting(setup, "array-bytes", largest_cache_bytes() * percent / 100,
+                                   MIN_ARRAY_BYTES, MAX_ARRAY_BYTES);
     if (bytes == 0)
         pb_error_set(setup->error, PB_ERROR_LAB, "give --synthetic-array-bytes",
                      "this host does not state the size of its last-level cache");
@@ -103,7 +104,7 @@ const struct nf_ops nf_synthetic = {
     .name = "synthetic",
     .help = "work per packet: --synthetic-ops=N (0) --synthetic-reads=N (16) "
             "--synthetic-array-bytes=N (the last-level cache); or for one instance, "
-            "synthetic:ops=N:reads=N:array-bytes=N",
+            "synthetic:ops=N:reads=N:array-bytes=N, or :cache-percent=N for the last",
     .create = create,
     .process = process,
 };

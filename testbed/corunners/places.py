@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 from pollbench.analysis.errors import LabError
-from pollbench.testbed.agent import affinity, files, processes, tuning, vm
+from pollbench.testbed.agent import files, processes, scheduling, tuning, vm
 from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.corunners.programs import Job
 from pollbench.testbed.host import Host
@@ -16,6 +16,14 @@ from pollbench.testbed.process import Command, Process, TrialError
 
 _LABEL = "co-runner"
 _COPY_DEADLINE_S = 600
+
+
+@dataclass(frozen=True)
+class Seat:
+    cpus: Sequence[int]
+    nice: int | None
+    # The scheduler's group that the DUT is in; None while there is no DUT.
+    dut_group: str | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ def _unpinned_at_the_end(host: Host, group_id: int) -> Iterator[None]:
         yield
     finally:
         with suppress(ConnectionLostError):
-            host.call(affinity.unpin, group_id)
+            host.call(scheduling.unpin, group_id)
 
 
 def _set_nice(host: Host, group_id: int, level: int | None) -> None:
@@ -47,16 +55,20 @@ def _set_nice(host: Host, group_id: int, level: int | None) -> None:
 
 
 @contextmanager
-def _on_host(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> Iterator[Started]:
+def _on_host(host: Host, job: Job, seat: Seat) -> Iterator[Started]:
+    folder, launcher = job.folder or host.scratch, []
+    if seat.dut_group not in (None, host.call(scheduling.group_of)) and not host.is_root:
+        # Root's agent started the DUT, and only its children share the DUT's group.
+        launcher, host = host.call(scheduling.as_this_user), host.root
     # Pinned by taskset, since starting a command waits for it to get a turn on its CPUs.
-    argv = ["taskset", "-c", ",".join(map(str, cpus)), *job.argv]
-    command = Command(argv, cwd=job.folder or host.scratch, nice=nice or 0, talks=False)
+    argv = [*launcher, "taskset", "-c", ",".join(map(str, seat.cpus)), *job.argv]
+    command = Command(argv, cwd=folder, nice=seat.nice or 0, talks=False)
     at_s = time.monotonic()
     with host.start(_LABEL, command) as process:
         try:
             with _unpinned_at_the_end(host, process.pid):
-                if nice == 0:
-                    _set_nice(host, process.pid, nice)
+                if seat.nice == 0:
+                    _set_nice(host, process.pid, seat.nice)
                 yield Started(process, at_s, process.pid)
         finally:
             process.end(grace_s=0)
@@ -69,12 +81,12 @@ def _copy(host: Host, folder: str, ssh: Sequence[str], target: str) -> None:
 
 
 @contextmanager
-def _in_guest(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> Iterator[Started]:
+def _in_guest(host: Host, job: Job, seat: Seat) -> Iterator[Started]:
     """A fresh guest with a virtual CPU on each CPU. It is pinned and niced once it has booted."""
     from pollbench.testbed.kernel.guest import booted_guest
 
     root = as_root(host, "corunner_place=guest")
-    with booted_guest(host, Network(root), cpu_count=len(cpus)) as guest:
+    with booted_guest(host, Network(root), cpu_count=len(seat.cpus)) as guest:
         folder = guest.host.scratch
         if job.folder:
             _copy(root, job.folder, guest.ssh, folder)
@@ -87,8 +99,8 @@ def _in_guest(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> It
         with guest.host.start(_LABEL, Command(job.argv, cwd=folder, talks=False)) as process:
             try:
                 with _unpinned_at_the_end(root, guest.pid):
-                    root.call(vm.pin_threads, guest.pid, list(cpus))
-                    _set_nice(root, guest.pid, nice)
+                    root.call(vm.pin_threads, guest.pid, list(seat.cpus))
+                    _set_nice(root, guest.pid, seat.nice)
                     yield Started(process, at_s, guest.pid, guest.emulated)
                 process.end(grace_s=0)
             except ConnectionLostError:
@@ -97,6 +109,7 @@ def _in_guest(host: Host, job: Job, cpus: Sequence[int], nice: int | None) -> It
                 raise TrialError("the co-runner's guest stopped answering") from None
 
 
-PLACES: Mapping[
-    str, Callable[[Host, Job, Sequence[int], int | None], AbstractContextManager[Started]]
-] = {"host": _on_host, "guest": _in_guest}
+PLACES: Mapping[str, Callable[[Host, Job, Seat], AbstractContextManager[Started]]] = {
+    "host": _on_host,
+    "guest": _in_guest,
+}

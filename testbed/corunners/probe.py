@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pollbench.analysis.errors import InputError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
-from pollbench.testbed.agent import cputime
-from pollbench.testbed.corunners.places import PLACES, Started
+from pollbench.testbed.agent import cputime, scheduling
+from pollbench.testbed.corunners.places import PLACES, Seat, Started
 from pollbench.testbed.corunners.programs import PROGRAMS, Job
 from pollbench.testbed.host import Host
 from pollbench.testbed.kernel.network import as_root, require_programs
@@ -106,11 +106,20 @@ class Running:
 
 
 @contextmanager
-def running(rig: Rig, point: Point) -> Iterator[Running]:
+def running(rig: Rig, point: Point, dut: Dut | None = None) -> Iterator[Running]:
     job = PROGRAMS[point.text("corunner")](rig.dut, point)
     nice = None if point["corunner_nice"] is None else point.integer("corunner_nice")
     start = PLACES[point.text("corunner_place")]
-    with start(rig.dut, job, shared_cpus(rig.lab, point), nice) as started:
+    dut_group = rig.dut.call(scheduling.group_of, dut.process.pid) if dut else None
+    with start(rig.dut, job, Seat(shared_cpus(rig.lab, point), nice, dut_group)) as started:
+        own_group = rig.dut.call(scheduling.group_of, started.group_id)
+        niced = nice is not None or point["nice"] is not None
+        if niced and dut_group not in (None, own_group) and started.process.wait(0) is None:
+            raise LabError(
+                f"nice levels would have no effect: the scheduler has the DUT in {dut_group} and "
+                f"the co-runner in {own_group}",
+                "Run pollbench as root, or leave nice and corunner_nice unset.",
+            )
         yield Running(rig.dut, job, started, point)
 
 
@@ -137,5 +146,5 @@ class CoRunner:
         if not has_corunner(point):
             yield None
             return
-        with running(self._rig, point) as meter:
+        with running(self._rig, point, dut) as meter:
             yield meter

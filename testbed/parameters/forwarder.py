@@ -115,6 +115,14 @@ PARAMS = (
         _OURS,
     ),
     Param(
+        "chain_cpus",
+        PerQueue(Count(0, 4095)),
+        None,
+        "which of the DUT's CPUs each chain runs on; default: the first ones",
+        "dut",
+        _OURS,
+    ),
+    Param(
         "state_node",
         PerQueue(Count(0, 63)),
         None,

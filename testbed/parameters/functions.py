@@ -29,6 +29,7 @@ _SYNTHETIC_SETTINGS = {
     "ops": Count(0, 1_000_000),
     "reads": Count(0, 1_000_000),
     "array-bytes": Count(4096, 64 << 30),
+    "cache-percent": Count(1, 1000),
 }
 
 

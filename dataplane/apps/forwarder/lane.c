@@ -11,8 +11,7 @@ static uint16_t process(void *context, struct rte_mbuf **packets, uint16_t count
     pb_counter_add(&lane->packets, count);
     if (unlikely(lane->counts_footprint))
         footprint_record(&lane->footprint, packets, count);
-    if (unlikely(lane->throttle.ns_per_packet > 0))
-        throttle_hold(&lane->throttle, count);
+    throttle_hold(&lane->throttle, count);
     /* A burst comes from one port. */
     return nf_chain_process(lane->chains[packets[0]->port], packets, count);
 }
@@ -80,8 +79,7 @@ static int set_up(struct lane *lane, const struct lane_place *place,
         .tx_queue = place->first_port * settings->queue_count + place->queue,
         .one_egress = settings->port_count == 1,
     };
-    if (queue->throttle_pps != 0)
-        lane->throttle.ns_per_packet = (double)PB_NS_PER_S / (double)queue->throttle_pps;
+    lane->throttle.pps = queue->throttle_pps;
     lane->counts_footprint = settings->footprint;
     if (settings->footprint && footprint_init(&lane->footprint, error) < 0)
         return -1;

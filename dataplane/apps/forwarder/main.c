@@ -88,6 +88,24 @@ static int counters(void *context, const json_t *request, json_t *reply, struct 
     return 0;
 }
 
+/* "pps" lists a rate for each queue's chain: 0 is no limit, and null pauses the chain. */
+static int throttle(void *context, const json_t *request, json_t *reply, struct pb_error *error)
+{
+    (void)reply;
+    const struct forwarder *self = context;
+    for (unsigned i = 0; i < self->layout.lane_count; i++) {
+        struct lane *lane = self->layout.lanes[i];
+        const json_t *rate = json_array_get(json_object_get(request, "pps"), lane->queue);
+        const json_int_t pps = json_is_integer(rate) ? json_integer_value(rate) : -1;
+        if (!json_is_null(rate) && pps != 0 && pps < THROTTLE_MIN_PPS)
+            return pb_fail_input(error, "list one for each queue in \"pps\"",
+                                 "throttle: queue %u needs null, 0 or a rate of at least %d",
+                                 lane->queue, THROTTLE_MIN_PPS);
+        pb_counter_set(&lane->throttle.pps, json_is_null(rate) ? THROTTLE_PAUSED : (uint64_t)pps);
+    }
+    return 0;
+}
+
 /* Before its reply, so that by then capture files and the monitor's export are complete. */
 static int stop(void *context, const json_t *request, json_t *reply, struct pb_error *error)
 {
@@ -112,8 +130,11 @@ static void announce_ready(const struct forwarder *self)
 
 int main(int argc, char *argv[])
 {
-    static const struct pb_command commands[] = {
-        {"mark", mark}, {"counters", counters}, {"stop", stop}, {NULL, NULL}};
+    static const struct pb_command commands[] = {{"mark", mark},
+                                                 {"counters", counters},
+                                                 {"throttle", throttle},
+                                                 {"stop", stop},
+                                                 {NULL, NULL}};
     static struct forwarder self;
     if (pb_help_wanted(argc, argv)) {
         settings_print_help(stdout);

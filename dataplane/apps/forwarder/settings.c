@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "throttle.h"
 
 #define NS_PER_MS (PB_NS_PER_S / 1000)
-#define MIN_THROTTLE_PPS 1000 /* slower, and one burst would hold its thread for too long */
 
 struct list {
     unsigned count;
@@ -106,9 +106,9 @@ static int read_queue_numbers(struct settings *settings, struct pb_options *opti
         read_numbers(nodes, settings, options, "state-node", error) < 0)
         return -1;
     for (unsigned queue = 0; queue < settings->queue_count; queue++) {
-        if (rates_pps[queue] != 0 && rates_pps[queue] < MIN_THROTTLE_PPS)
+        if (rates_pps[queue] != 0 && rates_pps[queue] < THROTTLE_MIN_PPS)
             return pb_fail_input(error, "raise it, or give 0 for no limit",
-                                 "--throttle-pps is below %d", MIN_THROTTLE_PPS);
+                                 "--throttle-pps is below %d", THROTTLE_MIN_PPS);
         if (nodes[queue] != SOCKET_ID_ANY && !node_exists(nodes[queue]))
             return pb_fail_input(error, "give a node that lscpu lists",
                                  "--state-node: this host has no NUMA node %lld",

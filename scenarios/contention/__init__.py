@@ -1,0 +1,1 @@
+"""Profiles workloads, predicts what they do to each other, and checks that by running them."""
