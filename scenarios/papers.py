@@ -1,6 +1,7 @@
 """Every paper in one run and one report."""
 
 from pollbench.scenarios import kernel_polling, mempool, metronome, tx_batching
+from pollbench.scenarios.contention import paper as contention
 from pollbench.scenarios.study import Study
 
 
@@ -9,4 +10,10 @@ class Papers(Study):
 
     name = "papers"
     needs = "root for the kernel's paths; a claim says what else it lacks"
-    papers = (metronome.PAPER, tx_batching.PAPER, mempool.PAPER, kernel_polling.PAPER)
+    papers = (
+        metronome.PAPER,
+        tx_batching.PAPER,
+        mempool.PAPER,
+        contention.PAPER,
+        kernel_polling.PAPER,
+    )

@@ -74,8 +74,8 @@ class Accuracy:
         if not why and not any(o.measured.above(ERROR_BOUND) for o in self.outcomes):
             largest = max(self.outcomes, key=lambda outcome: outcome.measured.mean)
             why = (
-                f"no mix has a drop that is clearly above {100 * ERROR_BOUND:g} %, and the largest is "
-                f"{interval_text(largest.measured, '%')}"
+                f"no mix has a drop that is clearly above {100 * ERROR_BOUND:g} %, and the "
+                f"largest is {interval_text(largest.measured, '%')}"
             )
         return why and f"This machine's noise or cache hides the effect: {why}"
 
