@@ -24,11 +24,14 @@ _DUTS: dict[str, Row] = {
     "`l3`, 128,000 routes, random destinations": {"routes": 128_000, "destinations": "random"},
     "testpmd io": {"dut": "testpmd", "testpmd_mode": "io"},
     "testpmd mac": {"dut": "testpmd", "testpmd_mode": "mac"},
+    # Random destinations take so many frames that the driver itself misses the cache.
+    "testpmd mac, random destinations": {"dut": "testpmd", "destinations": "random"},
 }
 _TARGETS = (
     ("`l2`", "testpmd mac", 1.0),
     ("`l2`", "testpmd io", 0.95),
     ("`l3`, 16 routes", "testpmd mac", 1.0),
+    ("`l3`, 128,000 routes, random destinations", "testpmd mac, random destinations", None),
 )
 
 
@@ -46,7 +49,10 @@ class Replay(Scenario):
 
 def measure(folder: Path) -> Iterator[Figure]:
     result = pollbench.run(Replay, out=folder / "replay", **SETTINGS)
-    points = {name: select(trial_points(result), **keys)[0] for name, keys in _DUTS.items()}
+    points = {
+        name: select(trial_points(result), **{"destinations": "flows", **keys})[0]
+        for name, keys in _DUTS.items()
+    }
     for name, point in points.items():
         rate = point.estimate("rx_pps")
         assert rate and not any(point.samples("loss_ratio")), f"{name} dropped frames"
@@ -57,4 +63,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         ratio = paired_ratio(points[ours].pairs(points[peer], "rx_pps"))
         assert ratio
         measured = Contrast(points[ours], points[peer], "rx_pps", ratio).percent()
-        yield Figure(f"{ours} over {peer}", measured, f"at least {least:.0%}", ratio.mean >= least)
+        figure = Figure(f"{ours} over {peer}", measured)
+        if least:
+            figure = replace(figure, target=f"at least {least:.0%}", met=ratio.mean >= least)
+        yield figure

@@ -2,15 +2,18 @@
 #include "nf/packet.h"
 #include "nf/routes.h"
 
-#define GROUP 4
+struct bridge {
+    struct nf_egress egress;
+    bool only_port; /* so every packet names it already */
+};
 
 static void *create(const struct nf_setup *setup)
 {
-    struct nf_egress *egress = nf_allocate(setup, sizeof(*egress));
-    if (egress != NULL)
-        *egress =
-            nf_egress_to_peer(setup->ports, nf_paired_port(setup->rx_port, setup->ports->count));
-    return egress;
+    struct bridge *bridge = nf_allocate(setup, sizeof(*bridge));
+    const uint16_t port = nf_paired_port(setup->rx_port, setup->ports->count);
+    if (bridge != NULL)
+        *bridge = (struct bridge){nf_egress_to_peer(setup->ports, port), setup->ports->count == 1};
+    return bridge;
 }
 
 static inline enum nf_verdict forward(void *egress, struct rte_mbuf *packet)
@@ -21,20 +24,26 @@ static inline enum nf_verdict forward(void *egress, struct rte_mbuf *packet)
     return NF_PASS;
 }
 
-/* Forwards all of them, or none. The loads come first: where the host forbids a load to pass a
- * store whose address is not known yet, as many hypervisors do, packets would go one by one. */
-static inline bool forward_group(struct nf_egress egress, struct rte_mbuf *const packets[GROUP])
+/* Out of line, which leaves the registers to the groups. */
+static __rte_noinline uint16_t forward_each(struct bridge *bridge, struct rte_mbuf **packets,
+                                            uint16_t count, struct nf_drops *drops)
 {
-    struct rte_mbuf *group[GROUP];
-    uint8_t *frames[GROUP];
-    for (unsigned i = 0; i < GROUP; i++) {
-        group[i] = packets[i];
-        frames[i] = nf_frame(group[i]);
-        if (unlikely(group[i]->data_len < NF_IP))
+    return nf_for_each(&bridge->egress, packets, count, drops, forward);
+}
+
+/* Rewrites all of them, or none. */
+static inline bool rewrite_eight(const struct nf_egress *egress, struct rte_mbuf *const packets[])
+{
+    uint8_t *frames[NF_EIGHT];
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < NF_EIGHT; i++) {
+        if (unlikely(packets[i]->data_len < NF_IP))
             return false;
+        frames[i] = nf_frame(packets[i]);
     }
-    for (unsigned i = 0; i < GROUP; i++)
-        nf_send_to(group[i], frames[i], &egress);
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < NF_EIGHT; i++)
+        nf_set_macs(frames[i], egress);
     return true;
 }
 
@@ -42,13 +51,16 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
                         struct nf_drops *drops)
 {
     /* A copy, which can stay in registers since no store to a packet can change it. */
-    const struct nf_egress egress = *(const struct nf_egress *)state;
+    const struct bridge bridge = *(const struct bridge *)state;
     size_t done = 0;
-    while (done + GROUP <= count && forward_group(egress, packets + done))
-        done += GROUP;
+    for (; done + NF_EIGHT <= count && rewrite_eight(&bridge.egress, packets + done);
+         done += NF_EIGHT) {
+        if (!bridge.only_port)
+            nf_set_eight_ports(packets + done, bridge.egress.port);
+    }
     if (likely(done == count))
         return count;
-    return done + nf_for_each(state, packets + done, count - done, drops, forward);
+    return done + forward_each(state, packets + done, count - done, drops);
 }
 
 const struct nf_ops nf_l2 = {

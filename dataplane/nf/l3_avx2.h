@@ -9,8 +9,6 @@
 #ifdef __AVX2__
 #include <immintrin.h>
 
-#define NF_EIGHT 8
-
 /* One 32-bit word from each of eight packets, as it is in memory. */
 typedef uint32_t nf_words __attribute__((vector_size(32)));
 /* Also what comparing them gives: -1 for true. */
@@ -92,6 +90,16 @@ static inline bool nf_all(nf_ints truths)
     return _mm256_movemask_epi8((__m256i)truths) == -1;
 }
 
+/* As nf_lpm_try_ipv4(). A gather is slow on many CPUs, and a train of packets to one network needs
+ * none. */
+static inline nf_ints nf_try_eight(const struct nf_lpm *lpm, nf_words destinations)
+{
+    const nf_words slots = nf_swap_bytes(destinations) >> (32 - NF_LPM_DIRECT_BITS);
+    if (nf_all(slots == slots[0]))
+        return (nf_ints)_mm256_set1_epi32(lpm->direct[0][slots[0]]);
+    return (nf_ints)_mm256_i32gather_epi32(lpm->direct[0], (__m256i)slots, 4);
+}
+
 /* Routes all eight, or changes nothing and returns false. It may read beyond a short frame, but not
  * beyond its buffer. */
 static __rte_always_inline bool nf_route_eight(const struct nf_lpm *lpm,
@@ -106,8 +114,7 @@ static __rte_always_inline bool nf_route_eight(const struct nf_lpm *lpm,
         frame_bytes[i] = packets[i]->data_len;
     }
     const struct nf_eight_headers headers = nf_load_headers(frames);
-    const nf_words slots = nf_swap_bytes(headers.destination) >> (32 - NF_LPM_DIRECT_BITS);
-    const nf_ints next_hops = (nf_ints)_mm256_i32gather_epi32(lpm->direct[0], (__m256i)slots, 4);
+    const nf_ints next_hops = nf_try_eight(lpm, headers.destination);
     if (unlikely(!nf_all(nf_are_plain_ipv4(&headers, frame_bytes) & (next_hops > 0))))
         return false;
 
@@ -119,7 +126,8 @@ static __rte_always_inline bool nf_route_eight(const struct nf_lpm *lpm,
         const struct nf_egress egress = by_next_hop[next_hops[0]];
 #pragma GCC unroll 8
         for (unsigned i = 0; i < NF_EIGHT; i++)
-            nf_send_to(packets[i], frames[i], &egress);
+            nf_set_macs(frames[i], &egress);
+        nf_set_eight_ports(packets, egress.port);
     } else {
 #pragma GCC unroll 8
         for (unsigned i = 0; i < NF_EIGHT; i++)

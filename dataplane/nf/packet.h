@@ -165,18 +165,40 @@ static inline struct nf_egress nf_egress_to_peer(const struct nf_ports *ports, u
     return (struct nf_egress){ports->peer_mac[port], ports->mac[port], port};
 }
 
-static inline void nf_send_to(struct rte_mbuf *packet, uint8_t *frame,
-                              const struct nf_egress *egress)
+static inline void nf_set_macs(uint8_t *frame, const struct nf_egress *egress)
 {
     /* Loaded as plain numbers before any store, so that a caller's loop can keep them in registers.
      */
-    const uint16_t port = egress->port;
     uint64_t front;
     memcpy(&front, egress, sizeof(front));
     const uint32_t back = nf_load32((const uint8_t *)egress + sizeof(front));
     memcpy(frame, &front, sizeof(front));
     memcpy(frame + sizeof(front), &back, sizeof(back));
+}
+
+static inline void nf_send_to(struct rte_mbuf *packet, uint8_t *frame,
+                              const struct nf_egress *egress)
+{
+    const uint16_t port = egress->port;
+    nf_set_macs(frame, egress);
     packet->port = port;
+}
+
+/* The fast paths take this many packets together, and do all their loads first. Where the host
+ * forbids a load to pass a store whose address is not known yet, as many hypervisors do, packets
+ * would otherwise go one by one. */
+#define NF_EIGHT 8
+
+static inline void nf_set_eight_ports(struct rte_mbuf *const packets[], uint16_t port)
+{
+    struct rte_mbuf *loaded[NF_EIGHT];
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < NF_EIGHT; i++)
+        loaded[i] = packets[i];
+    rte_compiler_barrier();
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < NF_EIGHT; i++)
+        loaded[i]->port = port;
 }
 
 #endif

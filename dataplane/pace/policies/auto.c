@@ -12,7 +12,7 @@
 #define DEFAULT_BUDGET_NS 300000
 /* The rest of the budget is for the link, and for the work on a burst, which grows with the wait.
  */
-#define WAIT_SHARE 0.94
+#define WAIT_SHARE 0.9
 #define LINK_NS 3000
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
