@@ -7,6 +7,11 @@ from pollbench.analysis.result import Result
 
 _DISTURBING_CORES = 0.2
 EMULATED = "Measured in emulated guests: timings are unfit for comparison."
+_LIMITS_OF_AUTO = {
+    "dut_budget_too_tight": "no wait on this host was short enough for it, so auto spun",
+    "dut_ring_limits_sleep": "the Rx ring allowed auto less sleep than the budget did; to save "
+    "more, raise ring_size or lower peak_rate",
+}
 
 
 def caveats(*results: Result) -> list[str]:
@@ -46,6 +51,17 @@ def _disturbance(result: Result) -> list[str]:
     ]
 
 
+def _limits_of_auto(result: Result) -> list[str]:
+    found = []
+    for column, consequence in _LIMITS_OF_AUTO.items():
+        limited = [trial for trial in result.records if trial.valid and trial.number(column)]
+        budgets = dict.fromkeys(str(trial.point["latency_budget"]) for trial in limited)
+        if limited:
+            trials = f"{len(limited)} trial{'s' * (len(limited) > 1)}"
+            found.append(f"In {trials} with a budget of {' or '.join(budgets)}, {consequence}.")
+    return found
+
+
 def warnings(result: Result) -> list[str]:
     """What went wrong with the folder or during the run."""
-    return [*result.warnings, *_disturbance(result)]
+    return [*result.warnings, *_disturbance(result), *_limits_of_auto(result)]

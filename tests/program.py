@@ -85,11 +85,15 @@ class Program:
         return self.receive()
 
     def counters_when(self, condition):
-        """Return the first counters whose values meet the condition."""
+        """Return counters whose values meet the condition.
+
+        A reply is no snapshot: in the first to meet it, other counters may be older.
+        """
         deadline = time.monotonic() + TIMEOUT_S
-        while not condition((counters := self.request("counters"))["values"]):
-            assert time.monotonic() < deadline, counters["values"]
-            time.sleep(0.01)
+        for _ in range(2):
+            while not condition((counters := self.request("counters"))["values"]):
+                assert time.monotonic() < deadline, counters["values"]
+                time.sleep(0.01)
         return counters
 
     def stop(self):

@@ -11,6 +11,7 @@ import pytest
 from tests.forwarder.captures import file_port, numbered, replay_port
 from tests.needs import need_root
 from tests.program import TIMEOUT_S, Program, eal
+from tests.waiting import wait_until
 
 NOBODY = 65534
 
@@ -44,12 +45,14 @@ def test_cpu_time_is_charged_to_the_threads_that_spin(forwarder, tmp_path):
     port = replay_port(tmp_path, numbered(8), numbered(8))
     with forwarder(eal(port, workers=2), "--queues=2") as program:
         program.request("mark")
-        tasks = Path(f"/proc/{program.process.pid}/task")
-        control = tasks / str(program.process.pid) / "schedstat"
-        time.sleep(0.1)
-        control_before = control.read_text()
-        time.sleep(0.2)
-        assert control.read_text() == control_before
+        control = Path(f"/proc/{program.process.pid}/task/{program.process.pid}/schedstat")
+
+        def control_rests():
+            before = control.read_text()
+            time.sleep(0.2)
+            return control.read_text() == before
+
+        wait_until(control_rests, "the control thread takes no CPU")
         values = program.counters_when(lambda values: values["worker_cpu_s"] > 0.2)["values"]
     threads = [values["thread0_cpu_cores"], values["thread1_cpu_cores"]]
     assert all(0 < cores < 1.1 for cores in threads)

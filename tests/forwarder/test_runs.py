@@ -73,8 +73,10 @@ def test_three_threads_keep_live_traffic_in_order(quick, tmp_path, link):
 def test_tx_batching_states_its_baseline_and_records_the_batcher(quick, cli, tmp_path):
     settings = {**quick, "rate": "200kpps", "tx_batch": [64, "adaptive"], "rx_burst": 64}
     out = tmp_path / "out"
-    result = pollbench.run(AdaptiveBatching, out=out, ports=1, batch_window="10ms", **settings)
-    assert "a fixed batch of 64 (flushed every 1024 polls, " in result.findings.summary[0]
+    # So rare a flush lets the fixed batch fill, however the machine bunches the traffic.
+    settings |= {"batch_window": "10ms", "tx_flush_polls": 100_000}
+    result = pollbench.run(AdaptiveBatching, out=out, ports=1, **settings)
+    assert "a fixed batch of 64 (flushed every 100000 polls, " in result.findings.summary[0]
     trials = {trial.point["tx_batch"]: trial for trial in result.records if trial.valid}
     sizes = {scheme: trial.values["packets_per_tx_burst"] for scheme, trial in trials.items()}
     assert sizes[64] > sizes["adaptive"] >= 1

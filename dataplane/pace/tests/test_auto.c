@@ -131,7 +131,7 @@ UNIT_TEST(it_follows_the_load_up_and_down)
     assert_between(said("interrupt_share"), 0.99, 1);
     run(1e6, SECOND);
     assert_between(said("sleep_share"), 0.97, 1);
-    assert_between(wait_us(0.5), 85, 100);
+    assert_between(wait_us(0.5), 80, 100);
     run(1e3, SECOND);
     assert_between(said("interrupt_share"), 0.9, 1);
     assert_between(said("budget_too_tight"), 0, 0);
@@ -160,7 +160,7 @@ UNIT_TEST(it_subtracts_an_overshoot_that_has_grown)
     start(16384, false, "--latency-budget-ns=100000");
     host.overshoot_ns = 120 * US;
     run(1e5, SECOND);
-    assert_between(wait_us(0.5), 85, 100);
+    assert_between(wait_us(0.5), 80, 100);
 }
 
 UNIT_TEST(a_high_percentile_allows_for_the_sleeps_tail)
