@@ -47,7 +47,7 @@ class Host:
         self.is_root: bool = identity["uid"] == 0
         self.home: str = user.home if user else identity["home"]
         self._spare_cpus: list[int] = user._spare_cpus if user else []
-        self._uploads: set[str] = set()
+        self._uploads: dict[str, str] = {}
         if user:
             self.keep_to_cpus(self._spare_cpus)
             self.prepare()
@@ -92,12 +92,13 @@ class Host:
                 file.seek(0)
                 while chunk := file.read(_UPLOAD_CHUNK_BYTES):
                     self.call(files.append_base64, target, base64.b64encode(chunk).decode())
-                self._uploads.add(target)
+            self._uploads[target] = str(path)
         return target
 
     def start(self, label: str, command: Command) -> Process:
         """`label` names the program in messages, and its file among the result's logs."""
-        command = replace(command, env={**self.node.environment, **command.env})
+        env = {**self.node.environment, **command.env}
+        command = replace(command, env=env, originals=self._uploads)
         file_name = f"{label.lower().replace(' ', '-')}.log"
         heading = f"--- {self.name}: {shlex.join(command.argv)}\n"
         return Process(

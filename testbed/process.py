@@ -34,6 +34,8 @@ class Command:
     terminal: bool = False
     # Our own programs end when their input closes; others are asked with this signal.
     stop_signal: signal.Signals | None = None
+    # The user's own path for each uploaded file, to be named in the program's refusals.
+    originals: Mapping[str, str] = field(default_factory=dict)
 
 
 class Process:
@@ -146,7 +148,10 @@ class Process:
                 continue
             if message.get("event") == "error":
                 error = InputError if message["kind"] == "input" else LabError
-                raise error(f"{self.label}: {message['cause']}", message.get("fix") or "")
+                cause = message["cause"]
+                for copy, original in self._command.originals.items():
+                    cause = cause.replace(copy, original)
+                raise error(f"{self.label}: {cause}", message.get("fix") or "")
             if message.get("event") == event:
                 return message
         if self.status is not None:

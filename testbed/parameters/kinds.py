@@ -167,3 +167,17 @@ class File(Kind):
 
     def describe(self) -> str:
         return f"a file of up to {self.limit_mb} MB"
+
+
+class Capture(File):
+    # pcap in microseconds and nanoseconds, in either byte order, and pcapng.
+    _MAGIC = (0xA1B2C3D4, 0xD4C3B2A1, 0xA1B23C4D, 0x4D3CB2A1, 0x0A0D0D0A)
+
+    def parse(self, text: str) -> Value:
+        path = str(super().parse(text))
+        with open(path, "rb") as file:
+            if int.from_bytes(file.read(4)) not in self._MAGIC:
+                raise InputError(
+                    f"{text} is not a pcap or pcapng file", "Unpack it, or save it as one of those."
+                )
+        return path

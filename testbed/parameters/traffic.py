@@ -1,9 +1,9 @@
 """The keys that say what is sent."""
 
 from pollbench.testbed.parameters.kinds import (
+    Capture,
     Choice,
     Count,
-    File,
     FrameSize,
     Load,
     Percentage,
@@ -43,7 +43,7 @@ PARAMS = (
     ),
     Param("burst_on", Time("1us", "1min"), "1ms", "length of a burst", when=_BURSTS),
     Param("burst_off", Time("1us", "1min"), "9ms", "silence between bursts", when=_BURSTS),
-    Param("pcap", File(), None, "frames to send, looped at `rate`", when={"pattern": ("pcap",)}),
+    Param("pcap", Capture(), None, "frames to send, looped at `rate`", when={"pattern": ("pcap",)}),
     Param("flows", Count(1, 1_000_000), 256, "distinct five-tuples"),
     Param(
         "destinations",

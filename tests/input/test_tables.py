@@ -1,7 +1,10 @@
 """Routes, flows, rules and keys, read by the real forwarder."""
 
+import re
+
 import pytest
 
+import pollbench
 from tests.input.editors import EDITORS, SPREADSHEETS, UNREADABLE
 from tests.nf.conftest import Forwarder
 from tests.nf.frames import frame, ip
@@ -58,3 +61,10 @@ def test_keys_come_from_a_spreadsheet_too(forward):
 )
 def test_what_cannot_be_read_is_named(forward, content, cause):
     assert cause in forward.refusal("l3", routes_file=saved(forward, content))
+
+
+def test_a_run_names_the_users_own_file_and_not_its_copy(quick, tmp_path):
+    (path := tmp_path / "routes.csv").write_text("Prefix;Port\n")
+    with pytest.raises(pollbench.InputError, match=re.escape(f"DUT: {path}, line 1: 'Prefix'")):
+        pollbench.run("sweep", out=tmp_path / "out", routes_file=path)
+    assert not (tmp_path / "out").exists()

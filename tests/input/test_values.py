@@ -2,10 +2,13 @@
 
 import itertools
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scapy.layers.l2 import Ether
+from scapy.utils import wrpcap, wrpcapng
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
@@ -14,6 +17,7 @@ from pollbench.scenarios.table import SCENARIOS
 from pollbench.testbed import plan
 from pollbench.testbed.parameters.table import PARAMS
 from tests.analysis.test_properties import seeded
+from tests.nf.frames import frame
 from tests.testbed.test_plan import LOCAL
 
 # One key of each kind, from every scenario.
@@ -66,14 +70,21 @@ def test_spellings_of_one_value(key, stored, spellings):
         ("flows", "1m", "not a whole number"),
         ("dedup_store_bytes", "64MB", "thousands or in 1024s"),
         ("frequency", "2.1", "not a CPU frequency"),
+        ("pcap", __file__, "not a pcap or pcapng file"),
         ("routes_file", "~nobody-here/routes", "is not a file"),
         ("routes_file", "x" * 5000, "too long|is not a file"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: str(value)[-20:],
 )
 def test_a_doubtful_value_is_refused(key, text, cause):
     with pytest.raises(InputError, match=f"(?s)^{key}: .*({cause})"):
         read(key, text)
+
+
+@pytest.mark.parametrize("write", [wrpcap, partial(wrpcap, nano=True, endianness=">"), wrpcapng])
+def test_each_kind_of_capture_is_taken(tmp_path, write):
+    write(path := str(tmp_path / "frames"), [Ether(frame())])
+    assert read("pcap", path) == [path]
 
 
 def test_commas_still_sweep():

@@ -83,7 +83,7 @@ class SystemPower(Meter):
         good = [((began + ended) / 2 - start_s, w) for began, ended, w in within if w is not None]
         if not self._has_answered or len(good) < 0.8 * len(within):
             raise Absent(self._complaint)
-        if not good and end_s - start_s < 2 * INTERVAL_S:
+        if end_s - start_s < 2 * INTERVAL_S:
             raise Absent(f"a BMC needs a window of {2 * INTERVAL_S:g} s or more: raise `duration`")
         times_s = [0, *(at_s for at_s, _ in good), end_s - start_s]
         if not good or max(b - a for a, b in zip(times_s, times_s[1:])) > _LONGEST_GAP_S:
