@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from pollbench.analysis.columns import digits
 from pollbench.analysis.contrast import Contrast, contrasts, surest_cut
@@ -9,7 +10,7 @@ from pollbench.analysis.points import Point, distinguishing, order, select, tria
 from pollbench.analysis.records import Findings
 from pollbench.analysis.result import Result
 from pollbench.analysis.summary import headline_table, sweep_findings
-from pollbench.analysis.views import Plot, Row, SeriesPlot, Value, View
+from pollbench.analysis.views import Curve, Plot, Row, SeriesPlot, Value, View
 
 _SCHEME_KEYS = ("tx_batch", "rx_burst")
 LATENCY = "latency_mean_us"
@@ -62,17 +63,30 @@ def _sentences(points: Sequence[Point], case: str) -> Iterator[str]:
         )
 
 
-def _published(ports: Value) -> str:
-    cuts = next((cuts for count, cuts in PUBLISHED_CUTS.items() if count == ports), ())
-    quoted = " and ".join(f"{digits(100 * cut, 4)} % at {gbps} Gbit/s" for gbps, cut in cuts)
-    return quoted and f"Published: adaptive batching cuts the mean by {quoted}."
+def nearest_rate(fixed: Sequence[Point], gbps: int, end: int) -> Point:
+    """The point at the published rate, or else the one at this end (0 or -1) of the rates."""
+    ordered = sorted(fixed, key=lambda point: order(point.parameters["rate"]))
+    return (select(ordered, rate=f"{gbps}Gbps") or ordered)[end]
+
+
+def _published(points: Sequence[Point], ports: Value) -> list[Curve]:
+    """The paper gives cuts, so they are drawn as taken off our fixed batch's mean."""
+    fixed = [point for point in _baselines(_paced(points)) if point.samples(LATENCY)]
+    cuts = next((cuts for count, cuts in PUBLISHED_CUTS.items() if count == ports and fixed), ())
+    x, y = [], []
+    for end, (gbps, cut) in zip((0, -1), cuts, strict=False):
+        point = nearest_rate(fixed, gbps, end)
+        x.append(fmean(point.samples("rate_pps")))
+        y.append(fmean(point.samples(LATENCY)) * (1 - cut))
+    label = "published cut, off our fixed batch"
+    return [Curve(label=label, x=x, y=y, source="published", column=LATENCY)] * bool(x)
 
 
 def _views(points: Sequence[Point], ports: Value, case: str) -> Iterator[View]:
     where: Row = {"ports": ports}
     by = distinguishing(points, given=["rate"])
     for name, title, columns in (
-        ("latency", "latency", [LATENCY, "latency_p50_us", "latency_p99_us"]),
+        ("latency", "latency", [LATENCY, "latency_p50_us"]),
         (
             "utilisation",
             "utilisation and batch",
@@ -83,7 +97,7 @@ def _views(points: Sequence[Point], ports: Value, case: str) -> Iterator[View]:
             yield Plot(
                 name=f"{name}-ports{ports}",
                 title=f"{case}: {title} against offered rate",
-                note=_published(ports) if name == "latency" else "",
+                references=_published(points, ports) if name == "latency" else [],
                 x="rate_pps",
                 y=y,
                 y_log=name == "latency",
@@ -125,8 +139,8 @@ def batching_findings(result: Result) -> Findings:
     return replace(findings, summary=sentences or findings.summary, views=views)
 
 
-def _replay_note(points: Sequence[Point]) -> str:
-    return _REPLAY if select(points, link="replay") else ""
+def _replay_caveats(points: Sequence[Point]) -> list[str]:
+    return [_REPLAY] if select(points, link="replay") else []
 
 
 def grid_findings(result: Result, column: str, what: str) -> Findings:
@@ -136,7 +150,7 @@ def grid_findings(result: Result, column: str, what: str) -> Findings:
         Plot(
             name=f"{column}-{key}",
             title=f"{what} against the {name}",
-            note=_replay_note(points),
+            caveats=_replay_caveats(points),
             x=key,
             y=[column],
             where={other: 64},
@@ -154,7 +168,8 @@ def window_findings(result: Result) -> Findings:
     plot = Plot(
         name="batch-window",
         title="Top throughput against the adaptive batcher's window",
-        note=f"The level line is the fixed batch. {_replay_note(trial_points(result))}".strip(),
+        note="The level line is the fixed batch.",
+        caveats=_replay_caveats(trial_points(result)),
         x="batch_window",
         y=["rx_pps"],
         by=["tx_batch"],

@@ -91,7 +91,11 @@ def _observe(
     elif (low is not None and estimate.below(low)) or (high is not None and estimate.above(high)):
         verdict = "fails"
     value = interval_text(estimate, unit)
-    return Observation(label, verdict, value, condition, _size(estimate, published, unit))
+    size = _size(estimate, published, unit)
+    if verdict == "inconclusive" and size and size.startswith("consistent"):
+        # An interval too wide to give the direction is consistent with anything.
+        size = None
+    return Observation(label, verdict, value, condition, size)
 
 
 def above(
@@ -135,7 +139,7 @@ def _observations(check: Check, evidence: Evidence) -> Iterator[Observation]:
 
 def _sentence(lead: str, observations: Iterable[Observation]) -> str:
     parts = dict.fromkeys(
-        f"{o.label} {o.condition}".strip() if o.value else o.condition.rstrip(".")
+        f"{o.label} (claimed {o.condition})" if o.value else o.condition.rstrip(".")
         for o in observations
     )
     return f"{lead}: {'; '.join(parts)}." if parts else ""

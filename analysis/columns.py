@@ -102,7 +102,9 @@ def outward(low: float, high: float) -> str:
     """An interval as "79 to 81", rounded so that it never looks narrower than it is."""
     ends = []
     for end, rounded in ((low, math.floor), (high, math.ceil)):
+        # Two digits, or three where two would widen it by much.
         step = 10.0 ** (math.floor(math.log10(abs(end) or 1)) - 1)
+        step /= 10 if high - low < 2.5 * step else 1
         ends.append(rounded(round(end / step, 9)) * step)
     return " to ".join(map(digits, ends))
 

@@ -4,7 +4,9 @@ Whatever is not there raises, so that a check is written for the case that all w
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from pollbench.analysis.columns import never_negative
 from pollbench.analysis.points import Point, label, parameter_keys, select, table_points
 from pollbench.analysis.result import Result
 from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
@@ -76,6 +78,8 @@ class Evidence:
         """Paired by repeat. Of rates that the generator limited, only one side can be told."""
         self.need(column, point, base)
         ratio = settled(paired_ratio(point.pairs(base, column)), f"the ratio of {column}")
+        if ratio.low is not None and never_negative(column):
+            ratio = replace(ratio, low=max(0.0, ratio.low))
         return _bounded(ratio, point.limit(column), base.limit(column))
 
     def difference(self, point: Point, base: Point, column: str) -> Estimate:

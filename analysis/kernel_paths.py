@@ -12,7 +12,7 @@ from pollbench.analysis.views import Curve, HistogramPlot, Plot, Row, SeriesPlot
 
 _POWER = ("system_watts", "package_watts")
 _POWER_SERIES = [("power_system", "system_watts"), ("power", "package_watts")]
-_ROUND_TRIP = ("latency_p50_us", "latency_p999_us", "latency_max_us")
+_ROUND_TRIP = ("latency_p50_us", "latency_p99_us", "latency_max_us")
 _INTERRUPTS = ("interrupts_per_s", "port_interrupts_per_s", "net_rx_softirqs_per_s")
 _PUBLISHED_IDLE_WATTS = {"napi": 170, "kbp": 181, "ee-kbp": 170, "ee-kbp-no-cstates": 195}
 _BY = ["configuration"]

@@ -7,13 +7,15 @@ from pollbench.analysis.contrast import Contrast, contrasts
 from pollbench.analysis.points import Point, distinguishing, select, trial_points
 from pollbench.analysis.records import Findings
 from pollbench.analysis.result import Result
-from pollbench.analysis.summary import headline_table, sweep_findings
-from pollbench.analysis.views import Plot, View
+from pollbench.analysis.summary import headline_table, present, sweep_findings
+from pollbench.analysis.views import Curve, Plot, View
 
 FOOTPRINT = "dut_footprint_bytes"
 BANDWIDTH = "memory_bytes_per_s"
+# By instances, the share of memory bandwidth that the paper's stack pool saves with the CRC off.
+PUBLISHED_SAVING = {1: 0.95, 2: 0.88, 4: 0.81, 8: 0.63, 12: 0.42}
 _FIGURES = (
-    ("footprint", "Memory that the pool cycles through", (FOOTPRINT, "dut_footprint_buffers")),
+    ("footprint", "Memory that the pool cycles through", (FOOTPRINT,)),
     ("memory-bandwidth", "Memory bandwidth", (BANDWIDTH,)),
     ("throughput", "Forwarded rate", ("rx_pps",)),
     ("power", "Power", ("package_watts", "dram_watts", "system_watts")),
@@ -64,17 +66,36 @@ def _sentences(result: Result, points: Sequence[Point]) -> Iterator[str]:
         )
 
 
+def _published(points: Sequence[Point]) -> list[Curve]:
+    """The paper gives savings, so they are drawn as taken off our ring pool's bandwidth."""
+    rings = {p.parameters["queues"]: p for p in select(points, mempool="ring", finish_nf="aes")}
+    saved = {
+        float(count): (1 - saving) * estimate.mean
+        for count, saving in PUBLISHED_SAVING.items()
+        if count in rings and (estimate := rings[count].estimate(BANDWIDTH))
+    }
+    label = "published saving, off our ring pool"
+    return [Curve(label=label, x=[*saved], y=[*saved.values()], source="published")] * bool(saved)
+
+
 def _plots(points: Sequence[Point]) -> Iterator[View]:
     several = len({point.parameters["queues"] for point in points}) > 1
     for name, title, columns in _FIGURES:
-        if y := [column for column in columns if any(point.samples(column) for point in points)]:
+        # Throughput is shown at saturation, and the rest at the load that both pools carry.
+        first = next((p for p in points if saturates(p) == (name == "throughput")), points[0])
+        where = {key: first.parameters[key] for key in ("rate", "throttle_pps")}
+        shown = select(points, **where)
+        if y := present(shown, *columns):
+            load = "saturated" if saturates(first) else "at a fixed load"
             yield Plot(
                 name=f"pool-{name}",
-                title=f"{title} {'against instances' if several else 'by pool'}",
+                title=f"{title} {'against instances' if several else 'by pool'}, {load}",
                 note="Each queue is one instance of the pipeline." if several else "",
                 x="queues" if several else "mempool",
                 y=y,
+                where=where,
                 style="lines" if several else "bars",
+                references=_published(shown) if several and y == [BANDWIDTH] else [],
             )
 
 
@@ -83,7 +104,7 @@ def mempool_findings(result: Result) -> Findings:
     if not any(point.rows for point in points):
         return findings
     wanted = (FOOTPRINT, "dut_footprint_buffers", BANDWIDTH, "rx_pps")
-    columns = [column for column in wanted if any(point.samples(column) for point in points)]
+    columns = present(points, *wanted)
     return replace(
         findings,
         summary=list(_sentences(result, points)),

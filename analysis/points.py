@@ -13,7 +13,7 @@ from pollbench.analysis.views import Row, Value
 # These say how often a point was measured, not what was measured.
 _BOOKKEEPING = ("repeats", "seed", "retries")
 # Where keys change together, the one that comes first here names the point.
-_LEADING = ("run", "configuration", "dut", "policy", "build", "rate", "size")
+_LEADING = ("run", "configuration", "dut", "policy", "build", "rate", "size", "ports")
 # Their values need no key to be understood.
 _SELF_EVIDENT = (
     "run",
@@ -25,6 +25,8 @@ _SELF_EVIDENT = (
     "link",
     "receive_path",
     "sleep",
+    "mempool",
+    "finish_nf",
     "goal",
 )
 _BARE = re.compile(r"0|max|[\d.]+%")

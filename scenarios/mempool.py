@@ -21,8 +21,6 @@ from pollbench.testbed.plan import Settings
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
-# By instances, the share of memory bandwidth that the paper's stack pool saves with the CRC off.
-_PUBLISHED_SAVING = {1: 0.95, 2: 0.88, 4: 0.81, 8: 0.63, 12: 0.42}
 # The paper's 5 Gbit/s of cable IMIX for each instance.
 _PAPER_PPS = 425_000
 _PIPELINE: Keys = {
@@ -41,7 +39,7 @@ class Pools(Experiment):
     defaults = {**_PIPELINE, "finish_nf": ["aes", "crc+aes"], "footprint": "on"}
 
     def settings(self, lab: Lab, scale: Scale) -> Keys:
-        quick = {"duration": "400ms", "warmup": "100ms", "repeats": 6}
+        quick = {"duration": "400ms", "warmup": "100ms", "repeats": 10}
         return scale.pick({"duration": "30s", "warmup": "2s", "repeats": 5}, quick)
 
     def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
@@ -55,7 +53,7 @@ class Pools(Experiment):
             load = {"throttle_pps": [_PAPER_PPS, 0]}
         elif links != ["cable"]:
             cpus = 0
-        instances = [count for count in _PUBLISHED_SAVING if 2 * count <= cpus] or [1]
+        instances = [count for count in mempool.PUBLISHED_SAVING if 2 * count <= cpus] or [1]
         return {**self.defaults, **load, "link": links, "queues": instances}
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
@@ -106,7 +104,8 @@ def _without_crc(evidence: Evidence, *, saturated: bool) -> list[points.Point]:
 def _bandwidth_falls(evidence: Evidence) -> Iterator[Observation]:
     paced = _without_crc(evidence, saturated=False)
     for count, ratio in _stack_over_ring(evidence, paced, mempool.BANDWIDTH):
-        published = 1 - _PUBLISHED_SAVING[count] if count in _PUBLISHED_SAVING else None
+        saving = mempool.PUBLISHED_SAVING.get(count)
+        published = saving and 1 - saving
         yield below(f"bandwidth left with {count} running", ratio, 1, "%", published)
 
 

@@ -14,6 +14,7 @@ from pollbench.analysis.claims import PaperClaim, judge
 from pollbench.analysis.errors import LabError
 from pollbench.analysis.evidence import Evidence
 from pollbench.analysis.records import Findings
+from pollbench.analysis.views import Value
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.experiment import Experiment, Keys, Prepared, prepare, usable_keys
 from pollbench.scenarios.scale import Scale
@@ -47,6 +48,18 @@ class Paper:
     citation: str
     experiments: Sequence[type[Experiment]]
     claims: Sequence[PaperClaim]
+
+
+@dataclass(frozen=True)
+class _Programme(Plan):
+    """A point per experiment."""
+
+    # By experiment, the keys that tell its points apart.
+    own_keys: Mapping[str, Sequence[str]]
+
+    def label(self, point: Mapping[str, Value]) -> str:
+        keys = self.own_keys.get(name := str(point["experiment"]), ())
+        return " ".join([name, *(f"{k}={point[k]}" for k in keys if point.get(k) is not None)])
 
 
 def _of_the_lab(given: Keys) -> Keys:
@@ -96,7 +109,8 @@ class Study(Scenario):
         rows = itertools.product(*settings.values())
         plan = Plan(settings, tuple(Point(bare, dict(zip(settings, r, strict=True))) for r in rows))
         self._unscaled = self._prepare(lab, plan)
-        return plan
+        own_keys = {p.experiment.name: p.plan.swept for p in self._unscaled if p.plan}
+        return _Programme(settings, plan.points, own_keys)
 
     @staticmethod
     def _given(plan: Plan) -> Keys:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import batching
 from pollbench.analysis.claims import Observation, PaperClaim, above, below
-from pollbench.analysis.evidence import Evidence, only
-from pollbench.analysis.points import order, select
+from pollbench.analysis.evidence import Evidence, NoDataError, only
+from pollbench.analysis.points import select
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Row
@@ -40,8 +40,8 @@ def _saturating(lab: Lab) -> Keys:
     return {"rate": "max", "link": "cable" if lab.cabled else "replay", "ports": 1}
 
 
-def _rate(scale: Scale, published: str, share: float, ports: int = 1) -> str:
-    return scale.rate(published, share, **_TRAFFIC, ports=ports)
+def _rate(scale: Scale, published: str, share: float) -> str:
+    return scale.rate(published, share, **_TRAFFIC, ports=1)
 
 
 class BatchThroughput(Experiment):
@@ -165,12 +165,13 @@ def _windows_are_free(evidence: Evidence) -> Iterator[Observation]:
 
 
 def _latency_over_fixed(
-    evidence: Evidence, ports: int, key: str, rate: str, end: int
+    evidence: Evidence, ports: int, key: str, gbps: int, end: int
 ) -> tuple[str, Estimate]:
-    """At the published rate if the run has it, and otherwise at this end of its rates."""
     fixed = evidence.points(AdaptiveBatching.name, ports=ports, **_FIXED)
-    rates = sorted({str(point.parameters["rate"]) for point in fixed} - {"max"}, key=order)
-    rate = rate if rate in rates or not rates else rates[end]
+    paced = [point for point in fixed if point.parameters["rate"] != "max"]
+    if not paced:
+        raise NoDataError("this run has no valid trial of the fixed batch at a set rate")
+    rate = str(batching.nearest_rate(paced, gbps, end).parameters["rate"])
     point = evidence.point(
         AdaptiveBatching.name, ports=ports, rate=rate, **_FIXED | {key: "adaptive"}
     )
@@ -179,13 +180,13 @@ def _latency_over_fixed(
 
 def _latency_falls(ports: int, evidence: Evidence) -> Iterator[Observation]:
     for end, (gbps, cut) in zip((0, -1), batching.PUBLISHED_CUTS[ports], strict=True):
-        rate, ratio = _latency_over_fixed(evidence, ports, "tx_batch", f"{gbps}Gbps", end)
+        rate, ratio = _latency_over_fixed(evidence, ports, "tx_batch", gbps, end)
         case = "one port" if ports == 1 else "four ports"
         yield below(f"latency left, {case} at {rate}", ratio, 1, "%", 1 - cut)
 
 
 def _rx_alone_gains_nothing(evidence: Evidence) -> Observation:
-    _, ratio = _latency_over_fixed(evidence, 1, "rx_burst", "12Gbps", -1)
+    _, ratio = _latency_over_fixed(evidence, 1, "rx_burst", 12, -1)
     return above("latency left by adapting Rx alone", ratio, 0.9, "%", 1)
 
 

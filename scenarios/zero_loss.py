@@ -21,9 +21,9 @@ _TRIALS_PER_SEARCH = 9
 def search_keys(scale: Scale) -> Keys:
     paper = {"duration": "60s", "warmup": "2s", "drain": "2s", "repeats": 5}
     quick = {
-        "duration": "200ms",
-        "warmup": "20ms",
-        "drain": "50ms",
+        "duration": "300ms",
+        "warmup": "50ms",
+        "drain": "200ms",
         "repeats": 3,
         "search": "bisection",
         "width": "10%",

@@ -36,7 +36,10 @@ def draw_bars(view: Plot, points: Sequence[Point]) -> Canvas:
         axes.margins(x=0.2)
         if view.y_range:
             axes.set_xlim(view.y_range[0] * y.factor, view.y_range[1] * y.factor)
-        elif axes.get_xscale() != "log" and min(means, default=0) >= 0:
+        elif axes.get_xscale() == "log":
+            highs = [e.high * y.factor for p in points if (e := p.estimate(name)) and e.high]
+            axes.set_xlim(min(means) / 3, max([*means, *highs]) * 3)
+        elif min(means, default=0) >= 0:
             axes.set_xlim(0, None if any(means) else 1)
     return canvas
 

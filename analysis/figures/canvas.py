@@ -35,6 +35,15 @@ def sample_sizes(counts: Iterable[int]) -> str:
     return f"n = {found[0]}" + (f" to {found[-1]}" if len(found) > 1 else "")
 
 
+class _LogTicks(LogLocator):
+    """Ticks at 1, 2 and 5 where they fit. Intervals widen an axis, so it decides when drawn."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        room = 20 if vmax >= 1e4 else 100
+        self.set_params(subs=(1, 2, 5) if vmax < room * vmin else (1,), numticks=6)
+        return super().tick_values(vmin, vmax)
+
+
 def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log: bool) -> None:
     """Plain numbers on the ticks. A logarithmic axis that has to show zero is linear near it."""
     axis = axes.xaxis if which == "x" else axes.yaxis
@@ -45,10 +54,7 @@ def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log
         scale("symlog", linthresh=threshold, linscale=0.5)
     elif log and positive:
         scale("log")
-        if max(positive) < (50 if which == "x" else 120) * min(positive):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        elif which == "x":
-            axis.set_major_locator(LogLocator(numticks=7))
+        axis.set_major_locator(_LogTicks())
     elif which == "x":
         axis.set_major_locator(
             MaxNLocator(4 if max(values, default=0) >= 1000 else "auto", steps=[1, 2, 5, 10])

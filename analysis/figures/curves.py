@@ -117,7 +117,8 @@ def _finish_y(axes: Axes, view: Plot, y: Column, means: Sequence[float]) -> None
     if view.y_range:
         axes.set_ylim(view.y_range[0] * y.factor, view.y_range[1] * y.factor)
     elif axes.get_yscale() == "log":
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], min(means) / 4))
+        bottom = max(axes.get_ylim()[0], min(means) / 4)
+        axes.set_ylim(bottom, max(axes.dataLim.y1, *means) * 1.3)
     elif min(means, default=0) >= 0:
         axes.set_ylim(0, axes.get_ylim()[1] * 1.05 if any(means) else 1)
 

@@ -9,8 +9,12 @@ from pollbench.analysis.views import Curve, Plot
 
 
 def error_bars(estimates: Sequence[Estimate], factor: float) -> list[list[float]]:
+    # A bar that ended at exactly 0 would lose its lower half on a logarithmic axis.
     return [
-        [0 if e.low is None else max(0, e.mean - e.low) * factor for e in estimates],
+        [
+            0 if e.low is None else max(0, e.mean - (e.low or e.mean / 1e6)) * factor
+            for e in estimates
+        ],
         [0 if e.high is None else max(0, e.high - e.mean) * factor for e in estimates],
     ]
 

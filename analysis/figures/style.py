@@ -93,6 +93,9 @@ def looks(lines: Sequence[Row]) -> list[Look]:
     families = [
         next((str(p[key]) for key in FAMILY_KEYS if p.get(key) in _COLOURS), "") for p in lines
     ]
+    # Several lines that all poll busily are about something other than the policy.
+    if len(families) > 1 and set(families) == {"busy"}:
+        families = [""] * len(families)
     own_slots = {name: slot for slot, name in enumerate(_COLOURS) if name in families}
     spare = (slot for slot in range(len(lines) + len(_COLOURS)) if slot not in own_slots.values())
     seen: Counter[str] = Counter()

@@ -25,8 +25,8 @@ def judged(*checks, evidence=None, **more):
     ("checks", "verdict", "reason"),
     [
         ((MET, MET), "holds", "Every measured condition is met."),
-        ((MET, OPEN), "inconclusive", "Not settled: gain above 0."),
-        ((OPEN, CONTRADICTED, MET), "fails", "Contradicted: gain above 0."),
+        ((MET, OPEN), "inconclusive", "Not settled: gain (claimed above 0)."),
+        ((OPEN, CONTRADICTED, MET), "fails", "Contradicted: gain (claimed above 0)."),
         ((MET, lacks), "holds", "Measured in part only: no RAPL."),
         ((lacks, MET), "not-measurable", "no RAPL. Related: gain: 2 (1 to 3, n = 5)."),
         ((lambda _: [], MET), "inconclusive", "no trial bears on it"),
