@@ -28,6 +28,9 @@ _SELF_EVIDENT = (
     "mempool",
     "finish_nf",
     "goal",
+    "workload",
+    "mix",
+    "competitor",
 )
 _BARE = re.compile(r"0|max|[\d.]+%")
 

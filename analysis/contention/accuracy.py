@@ -1,6 +1,6 @@
 """Predictions against the mixes that were run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -15,6 +15,7 @@ from pollbench.analysis.views import Row, Table
 
 # The published bound on the error, as a share of the rate alone.
 ERROR_BOUND = 0.03
+HIDDEN = "This machine's noise or cache hides the effect"
 _SHARE = describe("drop_share")
 
 
@@ -38,6 +39,14 @@ def points(share: Estimate) -> Estimate:
     """In percentage points."""
     low, high = (None if end is None else 100 * end for end in (share.low, share.high))
     return Estimate(100 * share.mean, low, high, share.n)
+
+
+def why_no_effect(drops: Iterable[ByRepeat]) -> str | None:
+    measured = list(map(observed.estimate, drops))
+    if any(drop.above(ERROR_BOUND) for drop in measured):
+        return None
+    largest = interval_text(max(measured, key=lambda drop: drop.mean), "%")
+    return f"no drop is clearly above {100 * ERROR_BOUND:g} %, and the largest is {largest}"
 
 
 class Accuracy:
@@ -70,14 +79,8 @@ class Accuracy:
 
     def why_hidden(self) -> str | None:
         """A small error proves nothing where predicting no drop at all would do as well."""
-        why = self._predictor.profiles.why_blind()
-        if not why and not any(o.measured.above(ERROR_BOUND) for o in self.outcomes):
-            largest = max(self.outcomes, key=lambda outcome: outcome.measured.mean)
-            why = (
-                f"no mix has a drop that is clearly above {100 * ERROR_BOUND:g} %, and the "
-                f"largest is {interval_text(largest.measured, '%')}"
-            )
-        return why and f"This machine's noise or cache hides the effect: {why}"
+        why = self._predictor.profiles.why_blind() or why_no_effect(o.drops for o in self.outcomes)
+        return why and f"{HIDDEN}: {why}"
 
     def table(self) -> Table:
         rows: list[Row] = [

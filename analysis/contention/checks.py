@@ -6,7 +6,13 @@ from statistics import fmean
 
 from pollbench.analysis.claims import Observation, above, below, within
 from pollbench.analysis.contention import observed
-from pollbench.analysis.contention.accuracy import ERROR_BOUND, Accuracy, points
+from pollbench.analysis.contention.accuracy import (
+    ERROR_BOUND,
+    HIDDEN,
+    Accuracy,
+    points,
+    why_no_effect,
+)
 from pollbench.analysis.contention.findings import throttling_unit
 from pollbench.analysis.contention.mixes import PAPER_WORKLOADS
 from pollbench.analysis.contention.model import DropCurve, Predictor, minus
@@ -41,6 +47,9 @@ def _lead(label: str, first: ByRepeat, second: ByRepeat) -> tuple[Observation, f
 def _mean_drops(evidence: Evidence, side: Callable[[Case], str]) -> Mapping[str, ByRepeat]:
     """Each workload's mean over its five pairings, in the repeats that have all five."""
     drops = observed.by_case(_trials(evidence, "prediction", "pair"), "drop_share")
+    # Among a dozen comparisons of mere noise, one would often seem to decide the claim.
+    if why := why_no_effect(drops.values()):
+        raise NoDataError(f"{HIDDEN.lower()}: {why}")
     means = {}
     for name in PAPER_WORKLOADS:
         own = [
@@ -136,7 +145,7 @@ def _errors(evidence: Evidence, experiment: str, role: str) -> Iterator[Observat
     worst = _weakest(_within_bound(f"error for {o.case}", o.error) for o in accuracy.outcomes)
     hidden = accuracy.why_hidden()
     if hidden:
-        yield Observation("", "inconclusive", condition=hidden[0].lower() + hidden[1:])
+        yield Observation("", "inconclusive", condition=hidden.replace(HIDDEN, HIDDEN.lower()))
     if not accuracy.is_blind:
         yield worst
 

@@ -6,6 +6,7 @@ from pollbench.analysis.claims import interval_text
 from pollbench.analysis.columns import describe
 from pollbench.analysis.contention import observed
 from pollbench.analysis.contention.accuracy import ERROR_BOUND, Accuracy, points
+from pollbench.analysis.contention.mixes import REFERENCE
 from pollbench.analysis.contention.model import UNIT_NAMES, Predictor
 from pollbench.analysis.contention.observed import READS
 from pollbench.analysis.points import group, trial_points
@@ -20,10 +21,11 @@ _MEANS = f"Mean of n valid trials ± its {INTERVAL_NAME}."
 
 
 def _ramp_rows(ramps: Sequence[Trial], unit: str) -> list[Row]:
+    """In lower case the reference sorts last, so that the others' colours match in all figures."""
     return [
         {
             "finding": "ramp",
-            "workload": observed.target_of(trial),
+            "workload": observed.target_of(trial).replace(REFERENCE, "reference"),
             "resource": trial.point["resource"],
             "step": f"step {step}",
             "repeat": trial.repeat,
@@ -35,10 +37,14 @@ def _ramp_rows(ramps: Sequence[Trial], unit: str) -> list[Row]:
     ]
 
 
-def _ramp_plot(resource: str, unit: str, title: str) -> Plot:
+def _ramp_plot(resource: str, unit: str, title: str, published: str) -> Plot:
+    # Its rates are references, which cannot be drawn along an axis of reads.
+    curve = Curve(label="MON", x=[50e6, 100e6], y=[0.20, 0.25], source="published")
     return Plot(
         name=f"drop-ramp-{resource}",
         title=title,
+        note=f"Published: MON drops by {published}.",
+        references=[curve] if resource == "both" and unit != READS else [],
         table="results",
         where={"finding": "ramp", "resource": resource},
         x=f"competing_{unit}",
@@ -122,7 +128,7 @@ def _error_plot(accuracy: Accuracy) -> Plot:
         by=["workload"],
         style="points",
         references=[
-            Curve(label="±3 points", x=ends, y=[end + off for end in ends], source="published")
+            Curve(label="±3 points", x=ends, y=[end + off for end in ends], source="limit")
             for off in (-ERROR_BOUND, ERROR_BOUND)
         ],
     )
@@ -146,10 +152,16 @@ def _prediction(result: Result) -> Findings:
     summary = [f"Competitors are rated by {UNIT_NAMES[unit]}."]
     views: list[View] = [
         _profile_table(predictor),
-        _ramp_plot("both", unit, "Drop against synthetic competitors"),
+        _ramp_plot(
+            "both",
+            unit,
+            "Drop against synthetic competitors",
+            "20 % at 50 M and 25 % at 100 M references/s",
+        ),
         Plot(
             name="drop-pairs",
             title="Drop of each workload beside each other",
+            note="Published, beside five competitors: MON up to 27 % (beside RE), FW under 6 %.",
             table="results",
             where={"finding": "flow"},
             x="beside",
@@ -168,8 +180,8 @@ def _resources(result: Result) -> Findings:
     ramps = observed.of_role(result.records, "ramp")
     unit = observed.rate_unit(ramps)
     views: list[View] = [
-        _ramp_plot("cache", unit, "Drop where only the cache is shared"),
-        _ramp_plot("memory", unit, "Drop where only the memory controller is shared"),
+        _ramp_plot("cache", unit, "Drop where only the cache is shared", "up to 32 %"),
+        _ramp_plot("memory", unit, "Drop where only the memory controller is shared", "up to 6 %"),
     ]
     return Findings(results=_ramp_rows(ramps, unit), views=views)
 
@@ -184,7 +196,7 @@ def _throttling(result: Result) -> Findings:
     unit = throttling_unit(trials)
     rows: list[Row] = [
         {
-            "competitor_state": state,
+            "competitor": state,
             "repeat": trial.repeat,
             f"competing_{unit}": trial.number(f"{state}_{unit}"),
             "drop_share": trial.number(f"{state}_drop_share"),
@@ -196,7 +208,7 @@ def _throttling(result: Result) -> Findings:
         name="throttled-competitor",
         title="A competitor's rate, and the drop of MON beside it",
         table="results",
-        x="competitor_state",
+        x="competitor",
         y=[f"competing_{unit}", "drop_share"],
         style="bars",
     )
@@ -227,7 +239,7 @@ def _placements(result: Result) -> Findings:
     plot = Plot(
         name="drop-placements",
         title="Mean drop by placement",
-        note="// separates the sockets.",
+        note="// separates the sockets. Published: 13 % at best and 15 % at worst.",
         x="mix",
         y=["mean_drop_share"],
         style="bars",

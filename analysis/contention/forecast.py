@@ -5,6 +5,7 @@ from statistics import fmean
 
 from pollbench.analysis.columns import describe
 from pollbench.analysis.contention import mixes
+from pollbench.analysis.contention.accuracy import HIDDEN
 from pollbench.analysis.contention.mixes import Mix
 from pollbench.analysis.contention.model import UNIT_NAMES, Predictor
 from pollbench.analysis.contention.observed import Case, cases_of
@@ -37,7 +38,7 @@ class Forecast:
     def notes(self) -> list[str]:
         notes = [f"Competitors are rated by {UNIT_NAMES[self._profiles.unit]}."]
         if blind := self._profiles.why_blind():
-            notes.append(f"This machine's noise or cache hides the effect: {blind}.")
+            notes.append(f"{HIDDEN}: {blind}.")
         return notes
 
     def _cell(self, cases: Sequence[Case]) -> str:

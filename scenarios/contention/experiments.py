@@ -42,7 +42,7 @@ class Flows(Experiment):
 
     parameters = keys.PARAMS
     independent_keys = ()
-    defaults: Keys = {
+    defaults = {
         "routes": 128_000,
         "destinations": "random",
         "flows": 65_536,
@@ -69,7 +69,7 @@ class Flows(Experiment):
         settings = read_settings(self.params(), {**self.defaults, **given})
         if swept := [k for k, v in settings.items() if v[1:] and k not in ("mix", "resource")]:
             raise InputError(f"{swept[0]}: profiles hold for one value", "Give it one.")
-        points = []
+        points: list[Point] = []
         for base in super().plan(lab, given).points:
             for role, mix in self.entries(base, len(eal.dut_cores(lab, base))):
                 chosen = {"role": role, "mix": mix, "resource": base["resource"]}

@@ -13,7 +13,8 @@ CLAIMS = (
         "elimination the most aggressive",
         published="MON drops by up to 27 %, FW by under 6 %; RE causes up to 27 %",
         rule="Averaged over the five competitors, MON drops more and FW less than each other "
-        "workload. Averaged over the five targets, RE causes a larger drop than each other.",
+        "workload. Averaged over the five targets, RE causes a larger drop than each other. "
+        "Some drop is clearly above 3 %.",
         checks=(checks.sensitivity,),
         figure="drop-pairs",
     ),

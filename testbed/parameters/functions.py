@@ -83,7 +83,7 @@ class _RouteParam(Param):
 
     def applies(self, point: Point) -> bool:
         others = {key: values for key, values in self.when.items() if key != "nf"}
-        routes = point["dut"] == "xdp" or point.has("nf", "l3")
+        routes = "nf" not in self.when or point["dut"] == "xdp" or point.has("nf", "l3")
         return routes and all(point.has(key, *values) for key, values in others.items())
 
 
