@@ -26,7 +26,7 @@ _FORWARDING_S = 3
 Ports = Sequence[Mapping[str, Any]]
 
 
-def _send_frames(rig: Rig, point: Point) -> tuple[Ports, float | None]:
+def send_frames(rig: Rig, point: Point) -> tuple[Ports, float | None]:
     """The generator's ports, and how many frames the DUT received if it counts them."""
     link_kind, dut_kind = LINKS[point.text("link")], DUTS[point.text("dut")]
     link_kind.needs(rig, point)
@@ -101,14 +101,14 @@ def _cables(rig: Rig) -> Iterator[Finding]:
         part = _narrowed(rig, slice(first, first + step))
         try:
             point = point_with(part.lab, dut=dut, directions=len(part.lab.dut.ports))
-            yield from judge_cables(part.lab, *_send_frames(part, point))
+            yield from judge_cables(part.lab, *send_frames(part, point))
         except PollbenchError as error:
             yield refusal("problem", "cabling", error)
 
 
 def _virtual_link(rig: Rig, name: str, if_broken: Status) -> Finding:
     try:
-        ports, _ = _send_frames(rig, point_with(rig.lab, link=name))
+        ports, _ = send_frames(rig, point_with(rig.lab, link=name))
     except PollbenchError as error:
         return refusal(if_broken, f"link={name}", error)
     if not ports[0]["heard_from"]:

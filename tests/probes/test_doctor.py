@@ -1,10 +1,13 @@
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
 
 from pollbench.testbed.doctor import cabling, hosts
-from pollbench.testbed.lab import Lab, Node
+from pollbench.testbed.doctor.finding import point_with
+from pollbench.testbed.lab import Lab, Node, local_lab
+from pollbench.testbed.rig import open_rig
 
 PORT = "0000:3b:00.0"
 LAB = Lab("remote", Node("dut", (2,), ("d0", "d1")), Node("tester", (2,), ("g0", "g1")))
@@ -105,3 +108,12 @@ def test_every_problem_of_a_lab_is_listed_and_the_first_is_the_error(cli, quick,
         len(re.findall(r"problem +port ffff:ff:1f.\d +there is no such device", done.stdout)) == 2
     )
     assert "cabling" not in done.stdout
+
+
+def test_frames_over_two_virtual_ports_come_back_as_over_straight_cables(quick):
+    with open_rig(local_lab()) as rig:
+        point = point_with(rig.lab, link="memif", ports=2, directions=2)
+        ports, dut_received = cabling.send_frames(rig, point)
+    assert dut_received
+    (finding,) = cabling.judge_cables(replace(LAB, kind="guests"), ports, dut_received)
+    assert finding.text == "frames pass through the DUT: g0 to d0, g1 to d1"
