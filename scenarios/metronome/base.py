@@ -85,7 +85,6 @@ class Forwarding(Experiment):
             "rate": self.rates(1),
             "duration": scale.pick("10s", "250ms"),
             "warmup": scale.pick("1s", "50ms"),
-            "drain": scale.pick("500ms", "50ms"),
             "repeats": 5,
             "retries": 4,
         }

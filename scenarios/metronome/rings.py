@@ -31,7 +31,7 @@ def _ring_factor(full_rate_pps: float) -> float:
 class Rings(Forwarding):
     """Loss by sleep service and ring size.
 
-    Timer slack is 50 us on any host, so `quick` scales the rings here, and not the times.
+    Timer slack is 50 us on any host, so `quick` scales the rings here, and not the timeouts.
     """
 
     name = "ring-loss"
@@ -40,9 +40,13 @@ class Rings(Forwarding):
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         rings = [round(size * _ring_factor(self.full_rate_pps)) for size in _LOSS]
-        timeouts = {"vacation": "10us", "long_timeout": "500us"}
+        times = {
+            "vacation": "10us",
+            "long_timeout": "500us",
+            "drain": self.scale.pick("500ms", "50ms"),
+        }
         # On rings this short, any stall of the generator may spoil a trial.
-        return [{**timeouts, "sleep": SERVICES, "ring_size": rings, "retries": 8}]
+        return [{**times, "sleep": SERVICES, "ring_size": rings, "retries": 8}]
 
     def views(self, result: "Result") -> Iterator[View]:
         factor = _ring_factor(judging.recorded(result, "full_rate_pps"))

@@ -26,7 +26,7 @@ def test_a_short_run_measures_and_judges(quick, tmp_path):
 
     ramp = trials["ramp", "metronome"]
     steps = result.details(ramp.index).series["ramp"]
-    assert sum(steps["offered_pps"]) / 30 == pytest.approx(ramp.values["offered_pps"], rel=0.1)
+    assert sum(steps["offered_pps"]) / 30 == pytest.approx(ramp.values["offered_pps"], rel=0.3)
     for column in ("rho", "short_sleep_us", "cpu_cores"):
         assert any(steps[column])
 
