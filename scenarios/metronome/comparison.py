@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.claims import Observation, PaperClaim, above, below
-from pollbench.analysis.evidence import Evidence
+from pollbench.analysis.evidence import Evidence, LackingError
 from pollbench.analysis.views import Plot, View
 from pollbench.scenarios.experiment import Keys
 from pollbench.scenarios.metronome import judging
@@ -155,6 +155,12 @@ def _xdp_is_free_when_idle(evidence: Evidence) -> Observation:
     return below("XDP's CPU when idle", evidence.mean(idle, "cpu_cores"), _IDLE_CORES, "cores")
 
 
+def _on_a_nic(evidence: Evidence) -> Iterator[Observation]:
+    if "veth" in judging.values(evidence, AgainstXdp.name, "link"):
+        raise LackingError("the paper has a NIC, and on veth DPDK too pays for the kernel's path")
+    yield from ()
+
+
 EXPERIMENTS = (AgainstPolling, Governors, AgainstXdp)
 CLAIMS = (
     PaperClaim(
@@ -179,8 +185,8 @@ CLAIMS = (
         published="none when idle; 4 cores for 13.57 Mpps",
         rule="At the top rate, XDP takes more CPU than Metronome on the same link. With no "
         "traffic it takes under 0.02 cores.",
-        checks=(_xdp_costs_more_under_load, _xdp_is_free_when_idle),
-        needs="root",
+        checks=(_xdp_costs_more_under_load, _xdp_is_free_when_idle, _on_a_nic),
+        needs="root; a NIC, for all of it",
         figure=AgainstXdp.name,
     ),
 )

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 # Table 3: plain nanosleep's loss by ring size.
 _LOSS = {1024.0: 0.06166, 2048: 0.0408, 4096: 0.03893}
-_SMALLEST_RING = 64
+# A virtual link's return ring is as short, and a shorter one overflows in nearly every trial.
+_SMALLEST_RING = 256
 
 
 def _ring_factor(full_rate_pps: float) -> float:
@@ -55,12 +56,13 @@ class Rings(Forwarding):
             title="Loss at the top rate by sleep service and ring size",
             x="ring_size",
             y=["loss_ratio"],
+            x_log=True,
             references=[
                 judging.published("nanosleep", "loss_ratio", _LOSS, factor),
                 judging.published("hr_sleep", "loss_ratio", dict.fromkeys(_LOSS, 0), factor),
             ],
-            note="The target is the published 10 µs in both profiles, and each ring holds about "
-            f"as long a stretch of traffic as the paper's. {judging.PLACED}",
+            note="The target is the published 10 µs in both profiles, and the rings shrink with "
+            f"the rate, to no less than {_SMALLEST_RING} slots. {judging.PLACED}",
         )
 
 

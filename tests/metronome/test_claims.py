@@ -122,6 +122,9 @@ def test_a_claim_says_what_the_lab_lacks(published):
         "sleep-length", skipped(published, "sleep-services", "no module", sleep="hr_sleep")
     )
     assert "in part only: no module" in sleeps.reason and "hr_sleep" not in sleeps.measured_value
+    virtual = copy.copy(published)
+    virtual.records = [replace(t, point=t.point | {"link": "veth"}) for t in published.records]
+    assert "in part only: the paper has a NIC" in judged("against-xdp", virtual).reason
     small = copy.copy(published)
     small.manifest = replace(published.manifest, lab=[{"dut": {"cores": [1]}}])
     assert "up to 5 share 1" in judged("vacation-distribution", small).reason
