@@ -83,7 +83,7 @@ def _load_extremes(folder: Path) -> Iterator[Figure]:
             "≥ 0.97",
             ratio.mean >= 0.97,
         )
-    settings = _AGAINST_BUSY | {"rate": f"{top.mean / 2:.0f}pps", "repeats": 3}
+    settings = _AGAINST_BUSY | {"rate": f"{top.mean / 2:.0f}pps", "repeats": 6}
     busy, autos = _split(pollbench.run(Step, out=folder / "step", **settings))
     for auto in autos:
         extra = paired_difference(auto.pairs(busy, "loss_ratio"))
