@@ -54,7 +54,13 @@ _QUANTITIES = {
     "dut_footprint_buffers": "Buffers cycled through",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
-_UNITS = {"size": "bytes", "frequency": "MHz", "tx_batch": "packets", "rx_burst": "packets"}
+_UNITS = {
+    "size": "bytes",
+    "frequency": "MHz",
+    "ring_size": "slots",
+    "tx_batch": "packets",
+    "rx_burst": "packets",
+}
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
 _NEVER_NEGATIVE = re.compile(

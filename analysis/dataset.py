@@ -10,6 +10,7 @@ from pollbench.analysis.errors import InputError
 from pollbench.analysis.points import Point, group, parameter_keys, table_points
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.result import Result
+from pollbench.analysis.study import unfinished_findings
 from pollbench.analysis.summary import sweep_findings
 from pollbench.analysis.views import Row
 
@@ -19,7 +20,8 @@ def findings_of(result: Result) -> Findings:
     stored = result.findings
     if stored.complete or stored.views or stored.results or stored.claims:
         return stored
-    return replace(sweep_findings(result), complete=False)
+    found = unfinished_findings if "experiment" in result.parameters else sweep_findings
+    return replace(found(result), complete=False)
 
 
 def measured_table(results: Sequence[Result]) -> Literal["trials", "results"]:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from pollbench.analysis.points import label
+from pollbench.analysis.points import label, trial_points
 from pollbench.analysis.records import Claim, Findings, Verdict
 from pollbench.analysis.result import Result
+from pollbench.analysis.summary import headline_table
 from pollbench.analysis.views import Row, Table, View
 
 _NOT_SETTINGS = ("experiment", "status", "reason")
@@ -89,3 +90,12 @@ def study_findings(
         views=views,
         sections={name: [text, *found.summary] for name, (text, found) in parts.items()},
     )
+
+
+def unfinished_findings(result: Result) -> Findings:
+    """A table per experiment. Verdicts and figures take the scenario's code, and so a resume."""
+    views = [
+        _own(headline_table(trial_points(result.part(name)), name=name), name, [], alone=False)
+        for name in dict.fromkeys(str(trial.point["experiment"]) for trial in result.records)
+    ]
+    return Findings(summary=["Claims are judged when the run is complete."], views=views)

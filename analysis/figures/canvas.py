@@ -56,9 +56,9 @@ def set_scale(axes: Axes, which: Literal["x", "y"], values: Sequence[float], log
         scale("log")
         axis.set_major_locator(_LogTicks())
     elif which == "x":
-        axis.set_major_locator(
-            MaxNLocator(4 if max(values, default=0) >= 1000 else "auto", steps=[1, 2, 5, 10])
-        )
+        bins: int | Literal["auto"] = 4 if max(values, default=0) >= 1000 else "auto"
+        whole = all(value == round(value) for value in values)
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
     axis.set_major_formatter(FuncFormatter(lambda value, _: digits(round(value, 12), 6)))
     # Minor ticks would take a quarter of the time that a report needs.
     axis.set_minor_locator(NullLocator())

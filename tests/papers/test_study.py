@@ -6,6 +6,8 @@ import pollbench
 from pollbench.analysis.claims import PaperClaim, below
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
+from pollbench.analysis.report import write_report
+from pollbench.analysis.result import Result
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.execution import UnmeasuredError, plan_campaign
 from pollbench.scenarios.experiment import Experiment
@@ -100,6 +102,7 @@ def test_a_resumed_study_keeps_its_calibration_and_repeats_nothing(lab, tmp_path
     lab.errors[6] = KeyboardInterrupt()
     with pytest.raises(KeyboardInterrupt):
         pollbench.run(Scripted, out=tmp_path)
+    assert "Summary: policies" in write_report([Result(tmp_path)]).read_text()
     with pytest.raises(InputError, match="the key repeats has changed"):
         pollbench.run(Scripted, out=tmp_path, resume=True, repeats=3)
     result = pollbench.run(Scripted, out=tmp_path, resume=True)
@@ -132,3 +135,4 @@ def test_the_papers_plan_on_two_cpus_and_quick_is_under_20_minutes():
     quick, paper = (plan_campaign(Papers(), [TWO_CPUS], {"profile": p}) for p in ("quick", "paper"))
     assert quick.estimate_s() < 20 * 60 < paper.estimate_s()
     assert len(Papers.experiments()) == sum(len(paper.experiments) for paper in Papers.papers)
+    assert [len(paper.claims) for paper in Papers.papers] == [11, 3, 2, 6, 4]
