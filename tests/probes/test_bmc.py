@@ -3,7 +3,6 @@ import re
 import subprocess
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -25,8 +24,7 @@ def lan(tmp_path_factory):
 
 
 def ipmitools():
-    lines = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants(os.getpid())}
-    return {pid: line for pid, line in lines.items() if "ipmitool" in line}
+    return {pid: line for pid, line in descendants(os.getpid()).items() if "ipmitool" in line}
 
 
 def test_one_ipmitool_follows_a_named_sensor_with_no_password_in_its_arguments(tmp_path):
