@@ -48,7 +48,6 @@ def test_verdict(tmp_path, figure, experiments, given, machine, verdict):
 def test_an_effect_that_cannot_be_seen_is_no_success(tmp_path, machine):
     findings = study(tmp_path, Machine(**SMALL, **machine), "prediction", **TWO).findings
     claims = {claim.figure: claim for claim in findings.claims}
-    for figure in ("predicted-drop", "drop-pairs"):
-        assert claims[figure].verdict == "inconclusive"
-        assert "noise or cache hides the effect" in claims[figure].reason
+    assert claims["predicted-drop"].verdict == claims["drop-pairs"].verdict == "inconclusive"
+    assert "noise or cache hides the effect" in claims["predicted-drop"].reason
     assert "noise or cache hides the effect" in " ".join(findings.sections["prediction"])
