@@ -70,6 +70,8 @@ class ProgressListener(Listener):
 
     def _label(self, trial: Trial) -> str:
         """The point, and what the scenario set beyond the plan, as a search does the rate."""
+        if "experiment" in trial.point:
+            return self._plan.label(trial.point)
         named = (
             f"{key}={value}"
             for key, value in trial.point.items()

@@ -134,5 +134,7 @@ def test_sleep_times_grow_with_the_cost_of_a_sleep_and_never_shrink(cost_us, vac
 def test_the_papers_plan_on_two_cpus_and_quick_is_under_20_minutes():
     quick, paper = (plan_campaign(Papers(), [TWO_CPUS], {"profile": p}) for p in ("quick", "paper"))
     assert quick.estimate_s() < 20 * 60 < paper.estimate_s()
+    trial = {"experiment": "pools", "mempool": "stack", "flows": 256}
+    assert quick.plan.label(trial) == "pools mempool=stack"
     assert len(Papers.experiments()) == sum(len(paper.experiments) for paper in Papers.papers)
     assert [len(paper.claims) for paper in Papers.papers] == [11, 3, 2, 6, 4]
