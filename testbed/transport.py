@@ -24,8 +24,9 @@ class Channel(Protocol):
 class Transport(Protocol):
     """One connection to a host. Its methods raise LabError."""
 
-    # The interpreter that runs the agent.
-    python: str
+    @property
+    def python(self) -> str:
+        """The interpreter that runs the agent."""
 
     def open(self, argv: Sequence[str], *, root: bool) -> Channel:
         """Start a command, under sudo if `root`; sudo's password is dealt with on return."""

@@ -7,6 +7,8 @@ lab=(--lab "$(realpath "$1")")
 [ "$1" != local ] || lab=()
 base_revision=$2 out=$3
 shift 3
+# Queues behind whoever holds the lab's lock.
+lab+=(--wait 2h)
 
 make .venv/installed
 base=$(mktemp -d)
@@ -27,6 +29,5 @@ if [ "$old" = "$new" ]; then
 fi
 
 [ $# -gt 0 ] || set -- --set rate=1Mpps,max --set repeats=10
-# --wait queues behind whoever holds the lab's lock.
-.venv/bin/pollbench run sweep "${lab[@]}" --wait 2h --out "$out" --set "build=$old,$new" "$@"
+.venv/bin/pollbench run sweep "${lab[@]}" --out "$out" --set "build=$old,$new" "$@"
 .venv/bin/pollbench compare "$out" --junit "$out/junit.xml" --markdown "$out/summary.md"

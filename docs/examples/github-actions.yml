@@ -4,7 +4,6 @@ on: pull_request
 jobs:
   compare:
     # A pull request's code runs as root on the lab, so keep this to a private repository.
-    # One runner with this label keeps a job's build from disturbing another's measurement.
     runs-on: [self-hosted, lab]
     timeout-minutes: 180
     env:

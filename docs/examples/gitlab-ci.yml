@@ -2,8 +2,6 @@
 performance:
   tags: [lab]
   timeout: 3h
-  # A job's build must not disturb another's measurement.
-  resource_group: lab
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:

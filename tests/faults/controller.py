@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from dataclasses import replace
@@ -41,6 +42,8 @@ def _become_pollbench(words, environment, output):
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)
     os.environ.update(environment)
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["pollbench", *words]
     main()
 

@@ -1,4 +1,4 @@
-/* Preloaded, it steps one process's wall clock a day forth or back every 30 ms. */
+/* Preloaded, it steps a process's wall clock between yesterday and tomorrow every 30 ms. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stddef.h>
@@ -15,7 +15,7 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
         real = dlsym(RTLD_NEXT, "clock_gettime");
     int status = real(clock_id, tp);
     if (status == 0 && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE))
-        tp->tv_sec += (tp->tv_nsec / PERIOD_NS % 3 - 1) * STEP_S;
+        tp->tv_sec += (tp->tv_nsec / PERIOD_NS % 2 * 2 - 1) * STEP_S;
     return status;
 }
 

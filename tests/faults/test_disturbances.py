@@ -43,7 +43,7 @@ def test_steps_of_the_wall_clock_touch_nothing_but_the_dates(cli, quick, tmp_pat
     compiler = [need_program("cc", "gcc"), "-shared", "-fPIC", "-Wall", "-Wextra"]
     subprocess.run([*compiler, source, "-o", library], check=True)
     monkeypatch.setenv("LD_PRELOAD", str(library))
-    settings = SETTINGS | {"rate": "2kpps", "repeats": 16, "policy": "metronome"}
+    settings = SETTINGS | {"rate": "2kpps", "repeats": 5, "policy": "metronome"}
     cli("run", Path(__file__).with_name("controller.py"), "--out", tmp_path / "out", **settings)
 
     trials = pollbench.Result(tmp_path / "out").valid_trials
@@ -52,8 +52,8 @@ def test_steps_of_the_wall_clock_touch_nothing_but_the_dates(cli, quick, tmp_pat
         round((datetime.fromisoformat(t) - now).total_seconds() / 86400)
         for t in trials["started_at"]
     }
-    assert days_off - {0}, "the clock did not step"
-    assert len(trials) == 16
+    assert days_off <= {-1, 1}, "the clock did not step"
+    assert len(trials) == 5
     assert (trials["loss_ratio"] == 0).all()
     assert trials["window_s"].between(DURATION_S / 2, 60).all()
     assert trials["latency_max_us"].between(0, 60e6).all()

@@ -13,6 +13,9 @@ from pollbench.analysis.records import Readings
 from pollbench.analysis.report import write_report
 from pollbench.analysis.result import read_journal
 from pollbench.analysis.writer import ResultWriter
+from pollbench.testbed.agent import files
+from pollbench.testbed.lab import local_lab
+from pollbench.testbed.rig import open_rig
 from tests.faults import leftovers
 from tests.needs import need, need_program, need_root
 from tests.scripted import Scripted
@@ -82,3 +85,10 @@ def test_a_report_that_does_not_fit_says_so(quick, disk):
     with pytest.raises(pollbench.InputError, match=r"(?s)No space left.*trials are untouched"):
         write_report([result])
     assert pollbench.Result(disk / "out").records == result.records
+
+
+def test_a_hosts_full_disk_is_named_with_its_fix(quick, disk):
+    fill(disk)
+    message = r"(?s)localhost: .*No space left.*Make room"
+    with open_rig(local_lab()) as rig, pytest.raises(pollbench.LabError, match=message):
+        rig.dut.call(files.append_base64, str(disk / "upload"), "AAAA")

@@ -70,7 +70,10 @@ def test_a_lost_pair_stops_no_other_and_is_resumed(pairs, relay, tmp_path):
     assert set(rest.calls) <= {"1kpps", "3kpps"}
 
 
-def test_an_interrupt_stores_no_trial_that_it_cut_into(pairs, tmp_path):
+def test_an_interrupt_stores_no_trial_that_it_cut_into(pairs, tmp_path, request):
+    # A shell starts its background jobs with this signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     together, closing_down, workers = threading.Barrier(2, timeout=60), threading.Event(), []
 
     class Interrupted(Scripted):
