@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from pollbench.analysis.errors import PollbenchError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import verdict
 from pollbench.testbed.agent import files
@@ -16,11 +17,11 @@ from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, Generator, Link, Meter, PartKind
 from pollbench.testbed.probes.table import PROBES
-from pollbench.testbed.process import TrialError
+from pollbench.testbed.process import Process, TrialError
 from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic, traffic_of
 
-# A DUT's death reaches the controller a moment after the generator trips over it.
+# A program's death reaches the controller a moment after its peer trips over it.
 _DEATH_NOTICE_S = 0.2
 
 
@@ -149,7 +150,8 @@ class Bench:
         link, generator = self._ends = self._ends or self._open_link(point)
         dut = self._dut
         if dut is None:
-            dut = self.start_dut(point)
+            with _blaming_first(generator.process if generator else None):
+                dut = self.start_dut(point)
             if generator:
                 self._dut_forwarded = generator.await_dut(self.traffic(point, dut, seed=0), dut)
         return Setup(link, generator, dut)
@@ -211,6 +213,18 @@ class Bench:
         else:
             verdict.judge_replay(readings)
         return readings
+
+
+@contextmanager
+def _blaming_first(generator: Process | None) -> Iterator[None]:
+    """A DUT finds no port or no link if the generator that serves it has died."""
+    try:
+        yield
+    except PollbenchError:
+        if generator:
+            generator.wait(_DEATH_NOTICE_S)
+            generator.check_alive()
+        raise
 
 
 def _send_burst(generator: Generator, dut: Dut, traffic: Traffic) -> Readings:

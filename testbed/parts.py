@@ -73,6 +73,10 @@ class Generator(Protocol):
     def macs(self) -> Sequence[str]:
         """Of its ports; empty if it accepts any destination address."""
 
+    @property
+    def process(self) -> Process | None:
+        """None if it runs only within a trial."""
+
     def await_dut(self, traffic: Traffic, dut: Dut) -> bool | None:
         """Wait until the DUT passes frames (True) or has had every chance to (False).
 

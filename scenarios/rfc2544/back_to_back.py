@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 # A burst that is hardly faster than the throughput would say little about a buffer.
 _LEAST_OVERLOAD = 1.05
+# A stall of microseconds spoils a short burst, so a rate that was held once gets many attempts.
+_ROUNDS = 15
 _BURST = Param("burst", Count(1, 10**12), None, "set by the search: a trial's frames")
 
 
@@ -41,7 +43,7 @@ def _burst_trial(bench: Bench, point: Point, seed: int) -> Readings:
 
 
 def _search(run: "Run", point: Point, repeat: int, rate: Throughput) -> dict[str, object]:
-    loads, bursting = Loads(run, repeat), point.replace(phase="back-to-back")
+    loads, bursting = Loads(run, repeat, _ROUNDS), point.replace(phase="back-to-back")
 
     def longest(burst_pps: float) -> tuple[int | None, int | None]:
         def lossless(count: int) -> bool:

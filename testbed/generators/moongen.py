@@ -109,6 +109,7 @@ def _stream(traffic: Traffic, direction: int) -> dict[str, object]:
 
 
 class MoonGen:
+    process = None
     macs: Sequence[str] = ()
 
     def __init__(self, rig: Rig, end: End) -> None:

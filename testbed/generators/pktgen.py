@@ -126,6 +126,7 @@ def _ranges(traffic: Traffic, direction: int) -> dict[str, object]:
 
 
 class Pktgen:
+    process = None
     macs: Sequence[str] = ()
 
     def __init__(self, rig: Rig, end: End) -> None:

@@ -33,14 +33,14 @@ def at_rate(point: Point, rate_pps: float) -> Point:
 class Loads:
     """The trials of one search. It is given valid ones only."""
 
-    def __init__(self, run: "Run", repeat: int) -> None:
-        self._run, self._repeat = run, repeat
+    def __init__(self, run: "Run", repeat: int, rounds: int = _ROUNDS_AT_A_PROVEN_RATE) -> None:
+        self._run, self._repeat, self._rounds = run, repeat, rounds
         self.trials: list[Trial] = []
 
     def trial(self, point: Point, rate_pps: float, measure: "Measure | None" = None) -> Trial:
         """Only for use inside `under_ceiling`."""
         proven = any((trial.number("rate_pps") or 0) >= round(rate_pps) for trial in self.trials)
-        for _ in range(_ROUNDS_AT_A_PROVEN_RATE if proven else 1):
+        for _ in range(self._rounds if proven else 1):
             trial = self._run.trial(at_rate(point, rate_pps), self._repeat, measure)
             if trial.valid:
                 self.trials.append(trial)

@@ -1,4 +1,4 @@
-"""A DUT that hangs, a second run, and a wall clock that jumps."""
+"""A DUT that hangs, an early death, a second run, and a wall clock that jumps."""
 
 import os
 import signal
@@ -21,6 +21,15 @@ def test_a_frozen_dut_is_replaced_and_its_trial_is_not_used(experiment):
     result = experiment.assert_whole_and_true()
     # On a busy machine the last trial may have ended first, and only the clearing up is tested.
     assert "the DUT hung" in printed or frozen_at >= len(result.records) - 1
+
+
+def test_a_generator_that_dies_as_the_dut_starts_is_not_taken_for_bad_input(experiment):
+    experiment.start("--set=link=memif")
+    generators = experiment.await_processes("generator")
+    experiment.await_processes("forwarder")
+    os.kill(*generators, signal.SIGKILL)
+    experiment.finish()
+    experiment.assert_whole_and_true()
 
 
 def test_a_second_run_is_refused_or_queues(experiment, tmp_path):
