@@ -27,6 +27,6 @@ def measure(folder: Path) -> Iterator[Figure]:
         long_runs.hour_long_trial(folder / "hour", _resident_mb, real_s=10),
     )
     yield _growth(
-        "Controller's growth from trial 1,000 to 10,000, one in ten with real traffic",
-        long_runs.campaign(folder / "campaign", _resident_mb, trials=10_000, real_every=10),
+        "Controller's growth from trial 1,000 to 10,000, one in 25 with real traffic",
+        long_runs.campaign(folder / "campaign", _resident_mb, trials=10_000, real_every=25),
     )
