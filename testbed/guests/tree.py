@@ -120,7 +120,11 @@ def _settings(kernel: str, public_key: str) -> dict[str, str]:
         "etc/sudoers.d/pollbench": f"{USER} ALL=(ALL) NOPASSWD: ALL\n",
         "etc/tmpfiles.d/pollbench.conf": f"Z /home/{USER} - {USER} {USER}\n",
         f"home/{USER}/.ssh/authorized_keys": public_key,
-        "etc/ssh/sshd_config.d/pollbench.conf": "PasswordAuthentication no\nLoginGraceTime 0\n",
+        # The default key exchange takes seconds under emulation.
+        "etc/ssh/sshd_config.d/pollbench.conf": (
+            "PasswordAuthentication no\nLoginGraceTime 0\n"
+            "KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org\n"
+        ),
         "etc/systemd/network/management.network": (
             f"[Match]\nMACAddress={MANAGEMENT_MAC}\n"
             "[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\nIPv6AcceptRA=no\n"

@@ -99,7 +99,7 @@ def _ssh(network: Network, image: Image, guest: qemu.Guest) -> list[str]:
 def _await_login(host: Host, ssh: list[str], machine: Process) -> None:
     give_up_s = time.monotonic() + BOOT_DEADLINE_S
     # sshd answers before the other services have started, and they would be measured too.
-    booted = [*ssh, "systemctl is-system-running --wait; true"]
+    booted = [*ssh, "sudo systemctl is-system-running --wait; true"]
     while host.call(processes.run, booted, 15)["status"] != 0:
         machine.check_alive()
         if time.monotonic() > give_up_s:

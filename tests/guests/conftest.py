@@ -40,8 +40,7 @@ class GuestLab:
         host = self.variables(role)
         argv = ["ssh", *shlex.split(host["ansible_ssh_common_args"]), "-o", "BatchMode=yes"]
         argv += ["-i", host["ansible_ssh_private_key_file"], "-p", str(host["ansible_port"])]
-        # A cheap key exchange: the default takes seconds under emulation.
-        argv += ["-o", "KexAlgorithms=curve25519-sha256", "-l", host["ansible_user"]]
+        argv += ["-l", host["ansible_user"]]
         done = subprocess.run(
             [*argv, host["ansible_host"], "sh"], input=script, capture_output=True, text=True
         )

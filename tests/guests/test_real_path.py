@@ -16,7 +16,7 @@ from pollbench.testbed.inventory import load_labs
 pytestmark = [pytest.mark.guests, pytest.mark.timeout(1500)]
 
 # A trial may be two frames short, so at this rate the emulator may stall for 40 ms at its end.
-SLOW = {"rate": "50pps", "duration": "2s", "repeats": 1, "retries": 30}
+SLOW = {"rate": "50pps", "duration": "2s", "repeats": 1, "retries": 30, "drain": "10s"}
 TEST_PORTS = ("0000:00:10.0", "0000:00:11.0")
 UDP_RECEIVED = "awk '/^Udp: [0-9]/ {print $2}' /proc/net/snmp"
 # The agent is the parent of the DUT's program.
@@ -89,6 +89,13 @@ def test_a_missing_or_wrong_sudo_password(guests, with_sudo_password, tmp_path):
             transport.open(["true"], root=True)
 
 
+def test_doctor_sends_frames_through_both_cables(cli, with_sudo_password):
+    findings = cli("doctor", "--lab", with_sudo_password).stdout
+    cables = ", ".join(f"{port} to {port}" for port in TEST_PORTS)
+    assert f"frames pass through the DUT: {cables}" in findings
+    assert "CPUs 1 are isolated" in findings
+
+
 def test_a_sweep_on_vfio_and_hugepages(cli, with_sudo_password, tmp_path):
     out = tmp_path / "out"
     settings = SLOW | {"policy": "busy,metronome", "sleep": "hr_sleep"}
@@ -129,6 +136,7 @@ def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_p
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
         try:
             await_second_trial(run, guests, out / "trials.jsonl")
+            assert "is in use by" in cli("provision", *lab, status=3).stderr
             # The generator's agent cleans up by itself. The DUT's gets no chance to, and the
             # controller none to notice.
             run.send_signal(signal.SIGSTOP)

@@ -114,8 +114,9 @@ def test_a_guest_gets_the_path_too_and_emulation_is_marked(kernel_lab, tmp_path)
     from pollbench.analysis.records import EMULATED
     from pollbench.testbed.agent.vm import has_kvm
 
-    settings = {"dut": "socket", "place": "guest", "receive_path": "threaded", "rate": "200pps"}
-    result = pollbench.run("sweep", out=tmp_path, **kernel_lab | settings | {"duration": "1s"})
+    settings = {"dut": "socket", "place": "guest", "receive_path": "threaded", "rate": "50pps"}
+    settings |= {"duration": "2s", "retries": 30}
+    result = pollbench.run("sweep", out=tmp_path, **kernel_lab | settings)
     [row] = valid_rows(result)
     assert_forwarded(row)
     assert bool(row.get("emulated")) == (EMULATED in result.manifest.caveats) == (not has_kvm())
