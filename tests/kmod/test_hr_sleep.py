@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 
 import pytest
 
@@ -16,10 +17,10 @@ def call(guest):
 
 
 @pytest.mark.parametrize("ns", [1, 10_000, 200_000, 5_000_000])
-def test_sleeps_never_end_early_and_ignore_timer_slack(call, ns):
+def test_sleeps_never_end_early(call, ns):
     result = call("sleep", ns, 100)
     assert result["errno"] == 0
-    assert ns <= result["shortest_ns"] < ns + 1_000_000
+    assert result["shortest_ns"] >= ns
 
 
 def test_the_longest_sleep_is_accepted_and_gives_up_the_cpu(call):
@@ -47,11 +48,13 @@ def test_bad_arguments_are_refused(call, request_name, ns, expected):
     assert call(request_name, ns, 1)["errno"] == expected
 
 
-def test_only_skip_short_below_a_microsecond_arms_no_timer(guest, call):
+def test_timers_have_no_slack_and_only_skip_short_below_a_microsecond_arms_none(guest, call):
     def timers_armed(request_name, ns):
         guest.run("echo > /sys/kernel/tracing/trace")
         assert call(request_name, ns, 20)["errno"] == 0
-        return guest.run("cat /sys/kernel/tracing/trace").count("call_hr_sleep")
+        # The caller has asked for 10 s of slack, which would set these two times apart.
+        trace = guest.run("cat /sys/kernel/tracing/trace")
+        return len(re.findall(r"call_hr_sleep.* expires=(\d+) softexpires=\1\b", trace))
 
     wakeup = "0x$(awk '$3 == \"hrtimer_wakeup\" {print $1}' /proc/kallsyms)"
     event = "/sys/kernel/tracing/events/timer/hrtimer_start"

@@ -57,7 +57,8 @@ int main(int argc, char **argv)
 		unsigned long ns = strtoul(argv[2], NULL, 0);
 		long start_ns = now_ns(), took_ns;
 
-		error = ioctl(fd, request_named(argv[1]), ns) ? errno : 0;
+		if (ioctl(fd, request_named(argv[1]), ns))
+			error = errno;
 		took_ns = now_ns() - start_ns;
 		if (shortest_ns < 0 || took_ns < shortest_ns)
 			shortest_ns = took_ns;

@@ -13,7 +13,8 @@
   pollbench_boot: &boot_arguments
     state: "{{ pollbench_state }}"
     cores: "{{ survey_machine_isolated }}"
-    lacks_iommu: "{{ survey_twins | selectattr('boot_ports.lacks_iommu', 'true') | length > 0 }}"
+    # The check above has no result in a teardown, or for a twin without ports.
+    lacks_iommu: "{{ survey_twins | map(attribute='boot_ports.lacks_iommu') | map('default', false) is any }}"
     extra: "{{ pollbench_boot_args | kernel_arguments('pollbench_boot_args') }}"
   become: "{{ survey_sudo }}"
   register: boot_settings
