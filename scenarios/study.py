@@ -93,9 +93,13 @@ class Study(Scenario):
         own = {p.key: p for kind in kinds.values() for p in kind.params().values()}
         cls.defaults = {"experiment": list(kinds)}
         cls.parameters = (
-            *(param for key, param in own.items() if key not in (*PARAMS, "profile")),
-            Param("experiment", Choice(*kinds), None, "the experiments to run"),
+            Param("experiment", Choice(*kinds), None, "what to run; each has its own defaults"),
             _PROFILE,
+            *(
+                replace(p, default=None)
+                for key, p in own.items()
+                if key not in (*PARAMS, "profile")
+            ),
         )
 
     @classmethod
