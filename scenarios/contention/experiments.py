@@ -151,6 +151,10 @@ class Throttling(Flows):
 
     name = "throttling"
 
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        # A throttle may make up 5 ms after a stall, which must be little beside a window.
+        return {**super().settings(lab, scale), "duration": scale.pick("2s", "150ms")}
+
     def entries(self, base: Point, cores: int) -> Sequence[Entry]:
         return [("pair", f"MON/{SYN_MAX}")]
 
