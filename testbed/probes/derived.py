@@ -20,6 +20,7 @@ def derive(readings: Readings) -> None:
             readings.set(column, joules, "no packet was forwarded")
     # cpu_cores is the DUT's own, with whatever the kernel did for it.
     busy, own = readings.number("busy_cores"), readings.number("cpu_cores")
-    other = None if busy is None or own is None else max(0.0, busy - own)
+    corunner = readings.number("corunner_cpu_cores") or 0
+    other = None if busy is None or own is None else max(0.0, busy - own - corunner)
     lacking = "busy_cores" if busy is None else "cpu_cores"
     readings.set("other_cpu_cores", other, _why_absent(readings, lacking))

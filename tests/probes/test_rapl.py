@@ -138,6 +138,7 @@ def test_energy_per_packet_and_other_programs_are_derived():
     assert readings.values["joules_per_mpacket"] == 40
     assert readings.values["other_cpu_cores"] == pytest.approx(0.6)
     assert readings.absent["system_joules_per_mpacket"] == "no BMC"
-    readings.values["rx_pps"] = 0
+    readings.values |= {"rx_pps": 0, "corunner_cpu_cores": 0.5}
     derive(readings)
+    assert readings.values["other_cpu_cores"] == pytest.approx(0.1)
     assert readings.absent["joules_per_mpacket"] == "no packet was forwarded"
