@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-guests test-wheel lint bench
+.PHONY: setup demo test test-guests test-guests-lab test-guests-kmod test-wheel lint bench
 
 setup: .venv/installed
 	$(BIN)/pollbench provision
@@ -12,13 +12,20 @@ demo: setup
 test: setup .venv/test-tools
 	$(BIN)/pytest
 
+# Emulation is slow, so the two suites run side by side.
 test-guests: setup .venv/test-tools
-	$(BIN)/pytest -m guests
+	$(MAKE) -j2 --output-sync test-guests-lab test-guests-kmod
+
+test-guests-lab:
+	$(BIN)/pytest -m guests --ignore tests/kmod
+
+test-guests-kmod:
+	$(BIN)/pytest -m guests tests/kmod
 
 test-wheel: setup .venv/test-tools
 	PATH="$(CURDIR)/$(BIN):$$PATH" tools/check-wheel
 
-bench: setup
+bench: setup .venv/test-tools
 	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: setup .venv/test-tools .venv/lint-tools

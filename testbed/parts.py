@@ -87,7 +87,8 @@ class Generator(Protocol):
         """Run one trial, calling `window.mark` and `window.stop` under steady load.
 
         The values are gen_intended (absent when saturating), gen_sent, gen_received,
-        gen_window_s, gen_rx_dropped and timestamp_method, and any other gen_* that it knows.
+        gen_window_s, gen_rx_dropped and timestamp_method, and any other gen_* that it knows,
+        such as gen_intended_s where the window has a set length.
         The histogram is "latency"; without one, absent["latency"] gives the reason.
         """
 

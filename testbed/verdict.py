@@ -41,8 +41,11 @@ def _check_rate(readings: Readings, traffic: Traffic, sent: float, window_s: flo
         readings.invalid.append("the generator sent nothing")
     elif traffic.rate_pps is not None:
         assert intended is not None
-        intended_s = intended / traffic.rate_pps if traffic.count and traffic.rate_pps else None
-        # A counted burst has its count whatever the pace, so there the time tells.
+        intended_s = readings.number("gen_intended_s")
+        if traffic.count and traffic.rate_pps:
+            intended_s = intended / traffic.rate_pps
+        # A counted burst has its count whatever the pace, and so has a window whose last frames a
+        # stall held back. There the time tells.
         too_long = intended_s is not None and window_s > intended_s * (1 + RATE_TOLERANCE) + 1e-5
         if too_long or abs(sent - intended) > intended * RATE_TOLERANCE + _EDGE_FRAMES:
             readings.invalid.append(

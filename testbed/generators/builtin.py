@@ -146,6 +146,8 @@ class BuiltinGenerator:
         _add_upper_bounds(readings)
         if traffic.rate_pps is None and not traffic.profile:
             readings.set("gen_intended", None, "the rate is max")
+        elif not traffic.count:
+            readings.values["gen_intended_s"] = traffic.duration_s
         readings.values["timestamp_method"] = report["timestamp_method"]
         if late:
             readings.invalid.append("the meters were read only after the traffic had stopped")

@@ -28,6 +28,7 @@ def test_the_duts_loss_is_a_valid_finding():
     [
         ({"gen_sent": 99_000, "gen_received": 99_000}, "missed the rate"),
         ({"gen_sent": 101_000, "gen_received": 101_000}, "missed the rate"),
+        ({"gen_intended_s": 1, "gen_window_s": 1.1}, "missed the rate"),
         ({"gen_sent": 0, "gen_received": 0}, "sent nothing"),
         ({"gen_received": 100_001}, "more frames came back"),
         ({"gen_rx_dropped": 1}, "receive side"),
