@@ -1,7 +1,6 @@
 """Section 4.2.4: whether vacations are distributed as if threads woke independently."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from pollbench.analysis.records import Readings
 from pollbench.analysis.views import Curve, HistogramPlot, View
 from pollbench.scenarios.experiment import Keys
 from pollbench.scenarios.metronome.base import Forwarding
-from pollbench.scenarios.metronome.judging import own_cpus, values
+from pollbench.scenarios.metronome.judging import on_own_cpus, on_shared_cpus, values
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
@@ -108,7 +107,8 @@ CLAIMS = (
         rule="For each number of threads, the widest gap between the measured and the modelled "
         "cumulative distribution is under 10 points. The model's timeout includes the lateness "
         "of a sleep, which the DUT measures before any traffic.",
-        checks=(_follows_the_model, partial(own_cpus, experiment=Distribution.name)),
+        checks=(on_own_cpus(Distribution.name, _follows_the_model),),
+        context=(on_shared_cpus(Distribution.name, _follows_the_model),),
         needs="5 DUT cores, for a CPU per thread",
         figure=Distribution.name,
     ),

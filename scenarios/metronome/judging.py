@@ -1,9 +1,10 @@
 """What the checks and the figures of several claims have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.claims import Observation, below
+from pollbench.analysis.claims import Check, Observation, below
 from pollbench.analysis.evidence import Evidence, LackingError, NoDataError
 from pollbench.analysis.points import Point, order
 from pollbench.analysis.stats import Estimate
@@ -54,13 +55,35 @@ def lossless(evidence: Evidence, label: str, point: Point) -> Observation:
     return below(label, evidence.mean(point, "loss_ratio"), NO_LOSS, "%")
 
 
-def own_cpus(evidence: Evidence, experiment: str) -> Iterator[Observation]:
-    """Threads that take turns on a CPU do not race as the paper's do, which a verdict must say."""
+Conditions = Callable[[Evidence], Iterator[Observation]]
+
+
+def _cpu_shortage(evidence: Evidence, experiment: str) -> str | None:
     threads = int(str(values(evidence, experiment, "threads")[-1]))
     cpus = len(evidence.result.manifest.lab[0]["dut"]["cores"])
-    if threads > cpus:
-        raise LackingError(f"the paper has a CPU per thread, and here up to {threads} share {cpus}")
-    yield from ()
+    shortage = f"{threads} threads need a CPU each to race, and the DUT has {cpus}"
+    return shortage if threads > cpus else None
+
+
+def on_own_cpus(experiment: str, conditions: Conditions) -> Check:
+    """Threads that share a CPU fall into step, so they say nothing of how the paper's race."""
+
+    def check(evidence: Evidence) -> Iterator[Observation]:
+        if shortage := _cpu_shortage(evidence, experiment):
+            raise LackingError(shortage)
+        return conditions(evidence)
+
+    return check
+
+
+def on_shared_cpus(experiment: str, conditions: Conditions) -> Check:
+    """What `on_own_cpus` sets aside, to be quoted outside the verdict."""
+
+    def check(evidence: Evidence) -> Iterator[Observation]:
+        for found in conditions(evidence) if _cpu_shortage(evidence, experiment) else ():
+            yield replace(found, label=f"{found.label} (shared CPUs)")
+
+    return check
 
 
 def recorded(result: "Result", column: str) -> float:

@@ -154,6 +154,10 @@ def _threads_cost_attempts(evidence: Evidence) -> Iterator[Observation]:
     yield above("in median latency", change("latency_p50_us")[1], 0, "µs")
 
 
+_RACES = (
+    (LongTimeout.name, _long_timeout_saves_attempts),
+    (ThreadCount.name, _threads_cost_attempts),
+)
 EXPERIMENTS = (VacationTarget, LongTimeout, ThreadCount)
 CLAIMS = (
     PaperClaim(
@@ -172,12 +176,9 @@ CLAIMS = (
         rule="At the top rate, from the shortest long timeout to the longest, the share of failed "
         "lock attempts and CPU fall. From the fewest threads to the most, that share and the "
         "median latency rise.",
-        checks=(
-            _long_timeout_saves_attempts,
-            _threads_cost_attempts,
-            partial(judging.own_cpus, experiment=ThreadCount.name),
-        ),
-        needs="6 DUT cores, for a CPU per thread",
+        checks=[judging.on_own_cpus(*race) for race in _RACES],
+        context=[judging.on_shared_cpus(*race) for race in _RACES],
+        needs="3 DUT cores, and 6 for all of it",
         figure=LongTimeout.name,
     ),
 )

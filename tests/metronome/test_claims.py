@@ -125,9 +125,15 @@ def test_a_claim_says_what_the_lab_lacks(published):
     virtual = copy.copy(published)
     virtual.records = [replace(t, point=t.point | {"link": "veth"}) for t in published.records]
     assert "in part only: the paper has a NIC" in judged("against-xdp", virtual).reason
-    small = copy.copy(published)
-    small.manifest = replace(published.manifest, lab=[{"dut": {"cores": [1]}}])
-    assert "up to 5 share 1" in judged("vacation-distribution", small).reason
+
+
+def test_threads_that_share_cpus_are_quoted_and_not_judged(published):
+    small = changed(published, {"threads": 6}, failed_lock_share=0)
+    small.manifest = replace(published.manifest, lab=[{"dut": {"cores": [1, 2, 3]}}])
+    vacations, races = judged("vacation-distribution", small), judged("long-timeout", small)
+    assert (vacations.verdict, races.verdict) == ("not-measurable", "holds")
+    assert "the DUT has 3" in vacations.reason and "5 threads (shared CPUs)" in vacations.reason
+    assert "in part only: 6 threads" in races.reason
 
 
 def test_a_corunner_that_did_not_finish_gives_only_a_bound(published):

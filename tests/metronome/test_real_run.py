@@ -34,4 +34,4 @@ def test_a_short_run_measures_and_judges(quick, tmp_path):
     assert len(claims) == 11
     assert "frames miscounted: 0" in claims["flow-monitor"].measured_value
     # One repeat gives no interval, and an experiment that did not run gives nothing.
-    assert claims["vacation-distribution"].verdict == claims["ring-loss"].verdict == "inconclusive"
+    assert claims["flow-monitor"].verdict == claims["ring-loss"].verdict == "inconclusive"
