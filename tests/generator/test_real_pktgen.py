@@ -1,4 +1,7 @@
-"""The driver against a real Pktgen over veth. Set POLLBENCH_PKTGEN to its path, and run as root."""
+"""The driver against a real Pktgen over veth. Set POLLBENCH_PKTGEN to its path, and run as root.
+
+From 24.05.1 on, Pktgen holds a rate only with a core to itself, which takes a larger machine.
+"""
 
 import os
 from dataclasses import replace
@@ -23,8 +26,9 @@ def test_a_sweep_through_our_forwarder(build_prefix, tmp_path, settings):
     need_root("make network namespaces")
     lab = local_lab()
     # Probes are sent only given a spare core. One that is shared will do to count them.
-    cores = lab.generator.cores * 3
-    lab = replace(lab, generator=replace(lab.generator, pktgen=PKTGEN, cores=cores))
+    cores = (lab.generator.cores + lab.dut.cores[1:]) * 3
+    generator = replace(lab.generator, pktgen=PKTGEN, cores=cores)
+    lab = replace(lab, dut=replace(lab.dut, cores=lab.dut.cores[:1]), generator=generator)
     given = {"generator": "pktgen", "link": "veth", "rate": f"{RATE_PPS}pps", "duration": "3s"}
     given |= {"policy": "busy", "repeats": 1, "retries": 1, **settings}
     campaign = plan_campaign(find_scenario("sweep")(), [lab], given)
