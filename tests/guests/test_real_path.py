@@ -32,6 +32,9 @@ BY_KERNEL_ARGUMENTS = ("/proc/irq/default_smp_affinity", "/sys/devices/virtual/w
 
 @pytest.fixture(scope="module")
 def untouched(guests):
+    # sshd may answer before every device has its driver.
+    for role in ("dut", "generator"):
+        guests.shell(role, "sudo udevadm settle --timeout=600")
     return guests.state()
 
 
