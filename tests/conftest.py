@@ -37,7 +37,8 @@ class Cli:
     def __call__(self, *words, status=0, **settings):
         done = subprocess.run(self.argv(*words, **settings), capture_output=True, text=True)
         assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stdout + done.stderr
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed, done.stdout + done.stderr
         return done
 
     def export(self, folder, table="trials"):

@@ -15,6 +15,7 @@ import typer.main
 
 from pollbench.cli.main import app
 from pollbench.scenarios.table import SCENARIOS
+from tests.needs import need_root
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -62,7 +63,10 @@ def test_the_commands_run(page, cli, quick, tmp_path, monkeypatch):
             subprocess.run(["make", "-C", ROOT, "--dry-run", *words], check=True)
         else:
             assert Path(program).name == "pollbench", f"put {program} in a console block"
-            cli(*shortened(words))
+            if "dut=socket" in words:
+                need_root("make the veth link")
+            # Whether tune's objectives can be met depends on the machine's noise.
+            cli(*shortened(words), status=(0, 1) if words[0] == "tune" else 0)
 
 
 @pages_with("console")
