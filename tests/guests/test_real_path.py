@@ -93,7 +93,7 @@ def test_a_missing_or_wrong_sudo_password(guests, with_sudo_password, tmp_path):
 
 
 def test_doctor_sends_frames_through_both_cables(cli, with_sudo_password):
-    findings = cli("doctor", "--lab", with_sudo_password).stdout
+    findings = " ".join(cli("doctor", "--lab", with_sudo_password).stdout.split())
     cables = ", ".join(f"{port} to {port}" for port in TEST_PORTS)
     assert f"frames pass through the DUT: {cables}" in findings
     assert "CPUs 1 are isolated" in findings
