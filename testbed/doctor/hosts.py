@@ -87,7 +87,8 @@ def port_findings(
         f"x{port[f'{which}_link_width']} at {port[f'{which}_link_speed']}"
         for which in ("current", "max")
     )
-    if now != most:
+    # Emulated and integrated devices give no link speed.
+    if now != most and "Unknown" not in now:
         fix = "Move the card to a faster slot, unless this one carries its line rate."
         yield Finding("warning", "PCIe", f"{address} runs {now}, and could run {most}", fix)
     if for_dpdk:
