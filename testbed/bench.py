@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
-from pollbench.analysis.errors import PollbenchError
+from pollbench.analysis.errors import LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import verdict
 from pollbench.testbed.agent import files
@@ -220,7 +220,7 @@ def _blaming_first(generator: Process | None) -> Iterator[None]:
     """A DUT finds no port or no link if the generator that serves it has died."""
     try:
         yield
-    except PollbenchError:
+    except LabError:
         if generator:
             generator.wait(_DEATH_NOTICE_S)
             generator.check_alive()

@@ -8,7 +8,11 @@ import pytest
 from tests.program import Program
 
 SPIN_S = 0.2
-SPINNER = f"import time\nwhile time.process_time() < {SPIN_S}: pass"
+# The meter sees whose a task is when it is switched in, so the spinner sleeps first.
+SPINNER = f"""import time
+time.sleep(0.01)
+until_s = time.process_time() + {SPIN_S}
+while time.process_time() < until_s: pass"""
 
 
 @pytest.mark.parametrize("belongs_to_the_dut", [True, False])

@@ -48,7 +48,8 @@ def test_a_known_loss_and_delay_are_measured_as_such(quick, faulty_dut, tmp_path
     (trial,) = result.valid_trials.to_dict("records")
     assert trial["loss_ratio"] == pytest.approx(0.02, abs=0.001)
     # Noise can only add to a delay, so the fastest frame is the one that shows it.
-    assert 2.0e6 <= result.details(trial["trial"]).histograms["latency"].min_ns < 2.2e6
+    # The low end is that of its bucket.
+    assert 1.99e6 <= result.details(trial["trial"]).histograms["latency"].min_ns < 2.2e6
 
 
 def test_a_dut_that_dies_gives_a_failed_trial_with_its_log(quick, faulty_dut, tmp_path):
