@@ -13,13 +13,13 @@ test: setup .venv/test-tools
 	$(BIN)/pytest
 
 # Emulation is slow, so the two suites run side by side.
-test-guests: setup .venv/test-tools
+test-guests:
 	$(MAKE) -j2 --output-sync test-guests-lab test-guests-kmod
 
-test-guests-lab:
+test-guests-lab: setup .venv/test-tools
 	$(BIN)/pytest -m guests --ignore tests/kmod
 
-test-guests-kmod:
+test-guests-kmod: setup .venv/test-tools
 	$(BIN)/pytest -m guests tests/kmod
 
 test-wheel: setup .venv/test-tools
@@ -28,13 +28,16 @@ test-wheel: setup .venv/test-tools
 bench: setup .venv/test-tools
 	$(BIN)/python -m benchmarks $(ONLY)
 
-lint: setup .venv/test-tools .venv/lint-tools
+lint: setup .venv/lint-tools
 	PATH="$(CURDIR)/$(BIN):$$PATH" tools/lint
 
 .venv/installed: pyproject.toml
 	@PYTHON=$(PYTHON) tools/make-venv
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
+
+# One pip at a time.
+.venv/lint-tools: .venv/test-tools
 
 .venv/%-tools: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[$*]'

@@ -37,7 +37,9 @@ class Kernel:
     def make(self, folder, *arguments):
         # Without the last setting the build needs pahole and the kernel's vmlinux.
         command = ["make", "-sC", self.headers, f"M={folder}", "CONFIG_DEBUG_INFO_BTF_MODULES="]
-        return subprocess.run([*command, *arguments], capture_output=True, text=True)
+        # The options of a make that runs the tests are not for this one.
+        argv = ["env", "-u", "MAKEFLAGS", "-u", "MFLAGS", *command, *arguments]
+        return subprocess.run(argv, capture_output=True, text=True)
 
 
 def debian_kernel(series):
