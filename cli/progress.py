@@ -11,6 +11,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from pollbench.analysis.records import Trial
 from pollbench.scenarios.execution import Campaign, Listener
 
+_PLAN_SHARE = 0.25
+
 
 def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
@@ -65,7 +67,9 @@ class ProgressListener(Listener):
         self._total = max(self._total, done)
         measured = done - self._replayed
         elapsed_s = time.monotonic() - self._started_s
-        trial_s = elapsed_s / measured if measured > 2 else self._estimate_s / max(self._total, 1)
+        # A campaign's first trials may be unlike the rest, so the plan keeps a say.
+        weight = measured + _PLAN_SHARE * self._total
+        trial_s = (elapsed_s + _PLAN_SHARE * self._estimate_s) / weight if weight else 0
         return f"{done}/{self._total}, {clock(trial_s * (self._total - done))} left"
 
     def _label(self, trial: Trial) -> str:
