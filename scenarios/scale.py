@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from pollbench.analysis.columns import digits
+from pollbench.analysis.errors import LabError
 from pollbench.analysis.points import label
 from pollbench.analysis.units import parse_seconds
 from pollbench.scenarios.base import Scenario
@@ -17,11 +18,28 @@ Calibrate = Callable[[Scenario, Mapping[str, object], tuple[str, ...]], list[flo
 _PUBLISHED_SLEEP_COST_US = 4.76
 # Before any host is contacted, a plan is made with this.
 _ASSUMED_PPS = 1e6
+_LEAST_PPS = 10
 _SHORT = {"duration": "300ms", "warmup": "100ms", "repeats": 3}
 
 
 def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
+
+
+def _peak_pps(calibrate: Calibrate, keys: Mapping[str, object]) -> float:
+    def passed(rate: str, *columns: str) -> list[float]:
+        return calibrate(Scenario(), {**_SHORT, **keys, "rate": rate}, ("rx_pps", *columns))
+
+    best_pps, rate_pps = passed("max", "offered_pps")
+    # Saturated, the softirq can starve a socket's program of its CPU, so that lower rates pass
+    # more. One that is under the best so far cannot.
+    while keys.get("dut") == "socket" and (rate_pps := rate_pps / 2) > max(best_pps, _LEAST_PPS):
+        best_pps = max(best_pps, *passed(f"{rate_pps:.0f}pps"))
+    if best_pps < _LEAST_PPS:
+        raise LabError(
+            f"the DUT passed only {best_pps:.0f} pps in its calibration", "Run `pollbench doctor`."
+        )
+    return best_pps
 
 
 class Scale:
@@ -43,15 +61,14 @@ class Scale:
         return quick if self.quick else paper
 
     def capacity_pps(self, **keys: object) -> float:
-        """What the forwarder passes at `rate=max` with these keys; busy polling unless they say."""
+        """The most that the DUT passes with these keys; the busy forwarder unless they say."""
         name = label({key: str(value) for key, value in sorted(keys.items())}) or "the defaults"
         if self._calibrate is None:
             return _ASSUMED_PPS
         if name not in self._capacities:
-            (pps,) = self._calibrate(Scenario(), {**_SHORT, **keys, "rate": "max"}, ("rx_pps",))
-            self._capacities[name] = _rounded(pps)
+            pps = self._capacities[name] = _rounded(_peak_pps(self._calibrate, keys))
             self.notes.append(
-                f"Saturated, the lab forwards {digits(_rounded(pps) / 1e6)} Mpps with {name}; "
+                f"At most, the lab forwards {digits(pps / 1e6)} Mpps with {name}; "
                 "rates with those settings are shares of that."
             )
         return self._capacities[name]

@@ -131,6 +131,16 @@ def test_sleep_times_grow_with_the_cost_of_a_sleep_and_never_shrink(cost_us, vac
     assert Scale("paper", lambda *_: [cost_us, 1]).time("10us") == "10us"
 
 
+def test_the_capacity_of_a_socket_that_livelocks_is_its_peak():
+    def livelocking(_, keys, columns):
+        offered_pps = 960_000 if keys["rate"] == "max" else float(keys["rate"].removesuffix("pps"))
+        return [min(offered_pps, max(0, 400_000 - offered_pps)), offered_pps][: len(columns)]
+
+    assert Scale("quick", livelocking).capacity_pps(dut="socket") == 160_000
+    with pytest.raises(pollbench.LabError, match="passed only 0 pps"):
+        Scale("quick", livelocking).capacity_pps()
+
+
 def test_the_papers_plan_on_two_cpus_and_quick_is_under_20_minutes():
     quick, paper = (plan_campaign(Papers(), [TWO_CPUS], {"profile": p}) for p in ("quick", "paper"))
     assert quick.estimate_s() < 20 * 60 < paper.estimate_s()
