@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import pairwise
 from statistics import StatisticsError, correlation, fmean
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from pollbench.analysis.claims import Observation, PaperClaim, above, below
 from pollbench.analysis.errors import LabError
 from pollbench.analysis.evidence import Evidence
 from pollbench.analysis.records import Readings, Series
+from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import SeriesPlot, View
 from pollbench.scenarios.experiment import Keys
 from pollbench.scenarios.metronome import judging
@@ -149,9 +151,16 @@ class Ramp(Forwarding):
         )
 
 
+def _possible(found: Estimate) -> Estimate:
+    """Student's interval can reach past what a correlation can be."""
+    if found.low is None or found.high is None:
+        return found
+    return replace(found, low=max(found.low, -1), high=min(found.high, 1))
+
+
 def _follows_the_load(evidence: Evidence) -> Iterator[Observation]:
     point = evidence.point(Ramp.name)
-    rho, timeout = (evidence.mean(point, column) for column in _TRACKING.values())
+    rho, timeout = (_possible(evidence.mean(point, column)) for column in _TRACKING.values())
     yield above("correlation of rho with the rate", rho, _LEAST_CORRELATION)
     yield below("of the short timeout", timeout, -_LEAST_CORRELATION)
     rise = evidence.mean(point, "cpu_rise_cores")
