@@ -30,11 +30,14 @@ def _peak_pps(calibrate: Calibrate, keys: Mapping[str, object]) -> float:
     def passed(rate: str, *columns: str) -> list[float]:
         return calibrate(Scenario(), {**_SHORT, **keys, "rate": rate}, ("rx_pps", *columns))
 
-    best_pps, rate_pps = passed("max", "offered_pps")
-    # Saturated, the softirq can starve a socket's program of its CPU, so that lower rates pass
-    # more. One that is under the best so far cannot.
-    while keys.get("dut") == "socket" and (rate_pps := rate_pps / 2) > max(best_pps, _LEAST_PPS):
-        best_pps = max(best_pps, *passed(f"{rate_pps:.0f}pps"))
+    if keys.get("dut") == "socket":
+        best_pps, rate_pps = passed("max", "offered_pps")
+        # Saturated, the softirq can starve a socket's program of its CPU, so that lower rates
+        # pass more. One that is under the best so far cannot.
+        while (rate_pps := rate_pps / 2) > max(best_pps, _LEAST_PPS):
+            best_pps = max(best_pps, *passed(f"{rate_pps:.0f}pps"))
+    else:
+        (best_pps,) = passed("max")
     if best_pps < _LEAST_PPS:
         raise LabError(
             f"the DUT passed only {best_pps:.0f} pps in its calibration", "Run `pollbench doctor`."

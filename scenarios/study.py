@@ -74,10 +74,8 @@ def _calibrate(
     trials = [part.trial(point, repeat, afresh=True) for point, repeat in part.interleaved()]
     samples = [[v for t in trials if t.valid and (v := t.number(c)) is not None] for c in columns]
     if not all(samples):
-        raise LabError(
-            f"its calibration has no valid trial: {trials[-1].invalid_reason}",
-            "Run `pollbench doctor`.",
-        )
+        cause = trials[-1].invalid_reason or f"they lack {' or '.join(columns)}"
+        raise LabError(f"its calibration has no usable trial: {cause}", "Run `pollbench doctor`.")
     return [median(values) for values in samples]
 
 
