@@ -49,7 +49,7 @@ def _split(result: pollbench.Result) -> tuple[stored.Point, list[stored.Point]]:
 
 def _budgets(folder: Path) -> Iterator[Figure]:
     result = pollbench.run(
-        Policies, out=folder, link="vhost", duration="400ms", warmup="100ms", search_steps=3
+        Policies, out=folder, link="vhost", duration="400ms", warmup="100ms", repeats=5
     )
     for row in result.findings.results:
         name = f"auto at rate {row['rate']}, budget {row['latency_budget']}"
@@ -69,7 +69,8 @@ def _budgets(folder: Path) -> Iterator[Figure]:
 
 
 def _load_extremes(folder: Path) -> Iterator[Figure]:
-    settings = _AGAINST_BUSY | {"rate": "max", "warmup": "100ms", "repeats": 6}
+    # The top rate changes by a third from trial to trial, and the target is a few percent.
+    settings = _AGAINST_BUSY | {"rate": "max", "warmup": "100ms", "repeats": 50}
     busy, autos = _split(pollbench.run("sweep", out=folder / "top", **settings))
     top = busy.estimate("rx_pps")
     assert top

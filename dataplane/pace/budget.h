@@ -8,6 +8,8 @@
 
 #include "pace/policy.h"
 
+#define PACE_USUAL_BURST 32
+
 struct pace_budget {
     double wait_ns;   /* L: the part of the budget that waiting may use */
     double allowance; /* 1 - p: the share of packets that may wait longer */
@@ -30,7 +32,8 @@ double pace_budget_excess_ns(const struct pace_budget *budget, const struct pace
                              double wake_ns);
 
 /* Returns whether the debt is now too much. */
-bool pace_standing_charge(struct pace_standing *standing, double excess_ns);
+bool pace_standing_charge(struct pace_standing *standing, const struct pace_budget *budget,
+                          double excess_ns);
 void pace_standing_bar(struct pace_standing *standing, const struct pace_budget *budget,
                        uint64_t now_ns);
 

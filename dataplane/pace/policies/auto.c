@@ -8,18 +8,24 @@
 #include "common/report.h"
 #include "pace/budget.h"
 #include "pace/mode_clock.h"
+#include "pace/plan.h"
 
 #define DEFAULT_BUDGET_NS 300000
-/* The rest of the budget is for the link, and for the work on a burst, which grows with the wait.
- */
-#define WAIT_SHARE 0.9
+/* The rest of the budget is for the link, which gets slower as bursts grow with the wait. */
+#define WAIT_SHARE 0.93
 #define LINK_NS 3000
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
 #define SLEEP_GAIN (1.0 / 32)
 
 #define HYSTERESIS 0.8
-#define MOST_CORES 0.9 /* interrupts that take more save too little for what they delay */
+#define MOST_CORES 0.9 /* interrupts that are expected to take more are not worth a switch */
+#define AS_SPINNING_CORES 0.98
+/* Above this share of a core in work, waiting saves little, and the bursts that follow it overflow
+ * the next hop. */
+#define HEAVY_LOAD (2.0 / 3)
+#define PACKET_GAIN (1.0 / 8)
+#define STALE_GAIN (1.0 / 32)
 #define POLLS_BEFORE_INTERRUPT 10
 /* After this long without a packet, wait for an interrupt even if the next one will be late. */
 #define SILENCE_NS 100e6
@@ -35,6 +41,8 @@ struct window {
     uint64_t packets;
     uint64_t cycles;
     uint64_t vacation_ns;
+    uint64_t busy_ns;
+    bool had_backlog;
     bool first_in_mode;
 };
 
@@ -49,12 +57,15 @@ struct automatic {
     double sleep_cost_ns;
     double wake_cost_ns;
     double packets_per_ns;
+    double packet_ns;             /* the work on one, when bursts are full */
     double cores;                 /* in the present mode */
     double work_asleep;           /* the share of time awake, when last it slept, */
     double packets_per_ns_asleep; /* and the load then */
     double sleep_ns;
     double last_packet_ns;
     uint64_t empty_run;
+    uint64_t busy_since_ns; /* 0 after an empty round */
+    uint64_t backlog_ns;    /* the end of the last round if it found a backlog, or else 0 */
 
     struct pace_standing sleeps;
     struct pace_standing interrupts;
@@ -103,6 +114,9 @@ static double cores_asleep(const struct automatic *self)
 
 static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
 {
+    double load = self->packets_per_ns * self->packet_ns;
+    if (load > HEAVY_LOAD * (self->clock.mode == PACE_MODE_HEAVY ? HYSTERESIS : 1))
+        return PACE_MODE_HEAVY;
     enum pace_mode reference = reference_mode(self, now_ns);
     if (!self->has_interrupts)
         return reference;
@@ -111,7 +125,8 @@ static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
 
     bool sleeps = reference == PACE_MODE_SLEEP;
     if (self->clock.mode == PACE_MODE_INTERRUPT) {
-        if (self->cores <= fmin(sleeps ? cores_asleep(self) : 1, MOST_CORES) && !self->in_debt)
+        if (self->cores <= fmin(sleeps ? cores_asleep(self) : 1, AS_SPINNING_CORES) &&
+            !self->in_debt)
             return PACE_MODE_INTERRUPT;
         pace_standing_bar(&self->interrupts, &self->budget, now_ns);
         return reference;
@@ -133,12 +148,27 @@ static void approach(double *estimate, double sample, double weight)
     *estimate += fmin(1, weight) * (sample - *estimate);
 }
 
+static void time_backlog(struct automatic *self, uint64_t packets, uint64_t work_ns)
+{
+    if (packets < PACE_USUAL_BURST)
+        return;
+    self->window.had_backlog = true;
+    double each_ns = (double)work_ns / (double)packets;
+    if (self->packet_ns == 0)
+        self->packet_ns = each_ns;
+    /* The limit keeps stalls out of the estimate. */
+    approach(&self->packet_ns, fmin(each_ns, 2 * self->packet_ns), PACKET_GAIN);
+}
+
 static void learn(struct automatic *self, uint64_t now_ns, uint64_t cpu_ns)
 {
     const struct window *window = &self->window;
     double elapsed_ns = (double)(now_ns - window->start_ns);
     double weight = elapsed_ns / LATEST_REVIEW_NS;
     approach(&self->packets_per_ns, (double)window->packets / elapsed_ns, weight);
+    /* Without backlogs the estimate is never renewed, so let it fade until a wait tests it. */
+    if (self->clock.mode == PACE_MODE_HEAVY && !window->had_backlog)
+        approach(&self->packet_ns, 0, weight * STALE_GAIN);
     /* The first window began on the thread that set the policy up. */
     if (window->cpu_start_ns == 0)
         return;
@@ -163,6 +193,14 @@ static void review(struct automatic *self, uint64_t now_ns)
 {
     uint64_t cpu_ns = self->cpu_time_ns();
     learn(self, now_ns, cpu_ns);
+    if (self->clock.mode == PACE_MODE_INTERRUPT) {
+        /* Between cycles it polls, and no packet is late. */
+        const struct window *window = &self->window;
+        uint64_t polling_ns =
+            pace_elapsed_ns(window->start_ns + window->vacation_ns + window->busy_ns, now_ns);
+        self->in_debt = pace_standing_charge(&self->interrupts, &self->budget,
+                                             -self->budget.allowance * (double)polling_ns);
+    }
     if (self->in_debt && self->clock.mode == PACE_MODE_SLEEP)
         pace_standing_bar(&self->sleeps, &self->budget, now_ns);
     enum pace_mode mode = choose(self, now_ns);
@@ -180,7 +218,7 @@ static bool review_is_due(const struct automatic *self, uint64_t now_ns)
     if (now_ns <= window->start_ns)
         return false;
     bool enough = window->cycles >= REVIEW_CYCLES || window->packets >= REVIEW_PACKETS ||
-                  self->clock.mode == PACE_MODE_SPIN;
+                  self->clock.mode == PACE_MODE_SPIN || self->clock.mode == PACE_MODE_HEAVY;
     return self->in_debt || now_ns - window->start_ns >= (enough ? REVIEW_NS : LATEST_REVIEW_NS);
 }
 
@@ -220,7 +258,7 @@ static void after_sleep(struct automatic *self, const struct pace_cycle *cycle, 
     double worst_ns = 2 * longest_vacation_ns(self) / self->budget.allowance;
     set_sleep(self, self->sleep_ns - SLEEP_GAIN * fmin(excess_ns, worst_ns));
     if (self->sleep_ns <= MIN_SLEEP_NS || excess_ns < 0)
-        self->in_debt = pace_standing_charge(&self->sleeps, excess_ns);
+        self->in_debt = pace_standing_charge(&self->sleeps, &self->budget, excess_ns);
 }
 
 static void auto_cycle(void *state, const struct pace_cycle *cycle)
@@ -228,11 +266,37 @@ static void auto_cycle(void *state, const struct pace_cycle *cycle)
     struct automatic *self = state;
     self->window.cycles++;
     self->window.vacation_ns += cycle->vacation_ns;
+    self->window.busy_ns += cycle->busy_ns;
+    time_backlog(self, cycle->packets, cycle->busy_ns);
     double excess_ns = pace_budget_excess_ns(&self->budget, cycle, self->wake_ns);
     if (cycle->wait.kind == PACE_SLEEP)
         after_sleep(self, cycle, excess_ns);
     else
-        self->in_debt = pace_standing_charge(&self->interrupts, excess_ns);
+        self->in_debt = pace_standing_charge(&self->interrupts, &self->budget, excess_ns);
+}
+
+/* Saturated queues are never empty, yet the mode that is reported must follow. */
+static struct pace_wait when_busy(struct automatic *self, uint64_t now_ns)
+{
+    if (self->busy_since_ns == 0)
+        self->busy_since_ns = now_ns;
+    if (pace_elapsed_ns(self->busy_since_ns, now_ns) > LATEST_REVIEW_NS) {
+        review(self, now_ns);
+        self->busy_since_ns = now_ns;
+    }
+    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+}
+
+static struct pace_wait when_empty(struct automatic *self, uint64_t now_ns)
+{
+    self->busy_since_ns = 0;
+    if (review_is_due(self, now_ns))
+        review(self, now_ns);
+    if (self->clock.mode == PACE_MODE_SLEEP)
+        return (struct pace_wait){PACE_SLEEP, (uint64_t)self->sleep_ns};
+    if (self->clock.mode == PACE_MODE_INTERRUPT && ++self->empty_run >= POLLS_BEFORE_INTERRUPT)
+        return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
+    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
 }
 
 static struct pace_wait auto_next(void *state, const struct pace_round *round)
@@ -243,23 +307,21 @@ static struct pace_wait auto_next(void *state, const struct pace_round *round)
         self->last_packet_ns = (double)round->now_ns;
         self->empty_run = 0;
     }
-    if (!round->empty)
-        return (struct pace_wait){.kind = PACE_POLL_AGAIN};
-    if (review_is_due(self, round->now_ns))
-        review(self, round->now_ns);
-    if (self->clock.mode == PACE_MODE_SLEEP)
-        return (struct pace_wait){PACE_SLEEP, (uint64_t)self->sleep_ns};
-    if (self->clock.mode == PACE_MODE_INTERRUPT && ++self->empty_run >= POLLS_BEFORE_INTERRUPT)
-        return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
-    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+    /* A backlog's first round includes the stall that caused it. */
+    if (self->backlog_ns != 0)
+        time_backlog(self, round->packets, pace_elapsed_ns(self->backlog_ns, round->now_ns));
+    self->backlog_ns = round->packets >= PACE_USUAL_BURST && !round->empty ? round->now_ns : 0;
+    return round->empty ? when_empty(self, round->now_ns) : when_busy(self, round->now_ns);
 }
 
 static void auto_sample(const void *state, double values[])
 {
     const struct automatic *self = state;
-    for (unsigned mode = 0; mode < PACE_MODES; mode++)
-        values[mode] = self->clock.mode == mode;
-    values[PACE_MODES] = self->sleep_ns / PACE_NS_PER_US;
+    enum pace_mode mode = self->clock.mode;
+    values[0] = mode == PACE_MODE_INTERRUPT;
+    values[1] = mode == PACE_MODE_SLEEP;
+    values[2] = mode == PACE_MODE_SPIN || mode == PACE_MODE_HEAVY;
+    values[3] = self->sleep_ns / PACE_NS_PER_US;
 }
 
 static void auto_mark(void *state, uint64_t now_ns)
@@ -277,11 +339,11 @@ static void auto_report(void *const states[], unsigned count, uint64_t now_ns, j
         pace_mode_clock_add_to(&self->clock, now_ns, spent_ns);
         ring_limits |= self->ring_ns < pace_budget_vacation_ns(&self->budget);
     }
-    double total_ns =
-        spent_ns[PACE_MODE_INTERRUPT] + spent_ns[PACE_MODE_SLEEP] + spent_ns[PACE_MODE_SPIN];
+    double spin_ns = spent_ns[PACE_MODE_SPIN] + spent_ns[PACE_MODE_HEAVY];
+    double total_ns = spent_ns[PACE_MODE_INTERRUPT] + spent_ns[PACE_MODE_SLEEP] + spin_ns;
     pb_report_value(report, "interrupt_share", spent_ns[PACE_MODE_INTERRUPT] / total_ns);
     pb_report_value(report, "sleep_share", spent_ns[PACE_MODE_SLEEP] / total_ns);
-    pb_report_value(report, "spin_share", spent_ns[PACE_MODE_SPIN] / total_ns);
+    pb_report_value(report, "spin_share", spin_ns / total_ns);
     pb_report_count(report, "ring_limits_sleep", ring_limits);
     pb_report_count(report, "budget_too_tight",
                     !ring_limits && spent_ns[PACE_MODE_SPIN] > total_ns / 2);

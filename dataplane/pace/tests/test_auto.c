@@ -16,6 +16,8 @@ static struct host {
     uint64_t now_ns;
     uint64_t cpu_ns;
     uint64_t overshoot_ns;
+    uint64_t wake_ns;
+    uint64_t packet_ns;
     unsigned stall_every; /* that many sleeps, one overshoots by 250 us more */
     unsigned sleeps;
     double gap_ns;
@@ -36,7 +38,11 @@ static uint64_t cpu_time_ns(void)
 static void start(uint32_t depth, bool has_interrupts, const char *settings)
 {
     free(host.policy);
-    host = (struct host){.now_ns = SECOND, .cpu_ns = 1, .overshoot_ns = 30 * US};
+    host = (struct host){.now_ns = SECOND,
+                         .cpu_ns = 1,
+                         .overshoot_ns = 30 * US,
+                         .wake_ns = WAKE_NS,
+                         .packet_ns = PACKET_NS};
     struct pace_site site = {
         .costs = {{SLEEP_COST_NS, host.overshoot_ns}, {WAKE_COST_NS, WAKE_NS}},
         .depth = depth,
@@ -55,8 +61,8 @@ static uint64_t poll_once(void)
         pb_histogram_record(&host.waits, host.now_ns - (uint64_t)host.arrival_ns);
         host.arrival_ns += host.gap_ns;
     }
-    host.now_ns += POLL_NS + packets * PACKET_NS;
-    host.cpu_ns += POLL_NS + packets * PACKET_NS;
+    host.now_ns += POLL_NS + packets * host.packet_ns;
+    host.cpu_ns += POLL_NS + packets * host.packet_ns;
     return packets;
 }
 
@@ -72,8 +78,8 @@ static uint64_t take_vacation(struct pace_wait wait, uint64_t end_ns)
     } else {
         vacation_ns =
             (uint64_t)fmax(0, fmin(host.arrival_ns, (double)end_ns) - (double)host.now_ns);
-        vacation_ns += WAKE_NS;
-        host.cpu_ns += WAKE_COST_NS;
+        vacation_ns += host.wake_ns;
+        host.cpu_ns += host.wake_ns * WAKE_COST_NS / WAKE_NS;
     }
     host.now_ns += vacation_ns;
     return vacation_ns;
@@ -216,6 +222,42 @@ UNIT_TEST(it_spins_while_sleeps_are_late_and_returns_to_them)
     assert_between(said("sleep_share"), 0.99, 1);
 }
 
+UNIT_TEST(it_spins_under_a_heavy_load_and_sleeps_again_after_it)
+{
+    start(16384, true, "--latency-budget-ns=300000");
+    host.packet_ns = 2 * US;
+    run(2.5e5, SECOND);
+    assert_between(said("sleep_share"), 0.97, 1);
+    run(4e5, SECOND);
+    assert_between(said("spin_share"), 0.95, 1);
+    assert_between(said("budget_too_tight"), 0, 0);
+    run(1e5, SECOND);
+    assert_between(said("sleep_share"), 0.95, 1);
+    run(6e5, SECOND);
+    assert_between(said("spin_share"), 0.95, 1);
+}
+
+UNIT_TEST(it_leaves_time_for_the_work_on_a_burst)
+{
+    start(16384, false, "--latency-budget-ns=100000");
+    host.packet_ns = 600;
+    run(5e5, SECOND);
+    assert_between(said("sleep_share"), 0.99, 1);
+    assert_between(wait_us(0.5) + 32 * 0.6, 50, 90);
+}
+
+UNIT_TEST(a_brief_spell_of_slow_wake_ups_does_not_end_interrupts)
+{
+    start(16384, true, "--latency-budget-ns=10000");
+    host.wake_ns = 2 * US;
+    run(2e5, SECOND);
+    host.wake_ns = WAKE_NS;
+    run(2e5, 10 * MS);
+    assert_between(said("interrupt_share"), 1, 1);
+    run(2e5, SECOND);
+    assert_between(said("spin_share"), 0.9, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +269,9 @@ int main(void)
         cmocka_unit_test(the_ring_bounds_the_sleep_at_any_load),
         cmocka_unit_test(a_budget_too_tight_means_spinning_but_not_when_idle),
         cmocka_unit_test(it_spins_while_sleeps_are_late_and_returns_to_them),
+        cmocka_unit_test(it_spins_under_a_heavy_load_and_sleeps_again_after_it),
+        cmocka_unit_test(it_leaves_time_for_the_work_on_a_burst),
+        cmocka_unit_test(a_brief_spell_of_slow_wake_ups_does_not_end_interrupts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
