@@ -24,6 +24,7 @@
 /* Above this share of a core in work, waiting saves little, and the bursts that follow it overflow
  * the next hop. */
 #define HEAVY_LOAD (2.0 / 3)
+#define HEAVY_HOLD_NS 100000000 /* a stall of the sender is not the end of a heavy load */
 #define PACKET_GAIN (1.0 / 8)
 #define STALE_GAIN (1.0 / 32)
 #define POLLS_BEFORE_INTERRUPT 10
@@ -70,6 +71,7 @@ struct automatic {
     struct pace_standing sleeps;
     struct pace_standing interrupts;
     bool in_debt;
+    uint64_t heavy_until_ns;
     struct window window;
     struct pace_mode_clock clock;
 };
@@ -116,6 +118,8 @@ static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
 {
     double load = self->packets_per_ns * self->packet_ns;
     if (load > HEAVY_LOAD * (self->clock.mode == PACE_MODE_HEAVY ? HYSTERESIS : 1))
+        self->heavy_until_ns = now_ns + HEAVY_HOLD_NS;
+    if (now_ns < self->heavy_until_ns)
         return PACE_MODE_HEAVY;
     enum pace_mode reference = reference_mode(self, now_ns);
     if (!self->has_interrupts)

@@ -232,7 +232,7 @@ UNIT_TEST(it_spins_under_a_heavy_load_and_sleeps_again_after_it)
     assert_between(said("spin_share"), 0.95, 1);
     assert_between(said("budget_too_tight"), 0, 0);
     run(1e5, SECOND);
-    assert_between(said("sleep_share"), 0.95, 1);
+    assert_between(said("sleep_share"), 0.85, 0.9);
     run(6e5, SECOND);
     assert_between(said("spin_share"), 0.95, 1);
 }
