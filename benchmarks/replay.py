@@ -34,6 +34,7 @@ ROUNDS, ROUND_S = 12, 2
 _DUTS: dict[str, Row] = {
     "`l2`": {"nf": "l2"},
     "`l3`, 16 routes": {"nf": "l3", "routes": 16},
+    "`l3` under `auto`": {"nf": "l3", "routes": 16, "policy": "auto"},
     "testpmd io": {"dut": "testpmd", "testpmd_mode": "io"},
     "testpmd mac": {"dut": "testpmd", "testpmd_mode": "mac"},
     "`l3`, 128,000 routes, random destinations": {"routes": 128_000, "destinations": "random"},
@@ -44,6 +45,7 @@ _TARGETS = (
     ("`l2`", "testpmd mac", 1.0),
     ("`l2`", "testpmd io", 0.95),
     ("`l3`, 16 routes", "testpmd mac", 1.0),
+    ("`l3` under `auto`", "`l3`, 16 routes", 0.97),
 )
 
 
@@ -62,7 +64,7 @@ class Replay(Scenario):
 def _alone(folder: Path) -> Iterator[Figure]:
     points = trial_points(pollbench.run(Replay, out=folder, **ALONE))
     for name, keys in _DUTS.items():
-        point = select(points, **{"destinations": "flows", **keys})[0]
+        point = select(points, **{"destinations": "flows", "policy": "busy", **keys})[0]
         rate = point.estimate("rx_pps")
         assert rate and not any(point.samples("loss_ratio")), f"{name} dropped frames"
         column = describe("rx_pps").fitted([rate.mean])
