@@ -35,17 +35,23 @@ def power_notes(*results: Result) -> list[str]:
 
 
 def _disturbance(result: Result) -> list[str]:
-    by_point: dict[int, list[float]] = {}
+    others: dict[int, list[float]] = {}
+    stolen: dict[int, float] = {}
     for trial in result.records:
         shared_on_purpose = trial.point.get("corunner") not in (None, "none")
-        others = trial.number("other_cpu_cores")
-        if trial.valid and others is not None and not shared_on_purpose:
-            by_point.setdefault(hash(tuple(trial.point.values())), []).append(others)
-    disturbed = [mean for cores in by_point.values() if (mean := fmean(cores)) > _DISTURBING_CORES]
+        cores = trial.number("other_cpu_cores")
+        if trial.valid and cores is not None and not shared_on_purpose:
+            point = hash(tuple(trial.point.values()))
+            others.setdefault(point, []).append(cores)
+            # A sleeping CPU that the hypervisor is slow to wake looks idle, and one such trial is
+            # enough to move a mean latency.
+            stolen[point] = max(stolen.get(point, 0), trial.number("steal_cores") or 0)
+    taken = [max(fmean(cores), stolen[point]) for point, cores in others.items()]
+    disturbed = [cores for cores in taken if cores > _DISTURBING_CORES]
     if not disturbed:
         return []
     return [
-        f"{result.folder}: at {len(disturbed)} of {len(by_point)} points, other programs or the "
+        f"{result.folder}: at {len(disturbed)} of {len(taken)} points, other programs or the "
         f"hypervisor took up to {digits(max(disturbed), 2)} cores of the DUT's CPUs, so CPU and "
         "latency there are not the DUT's own. Run again on a quiet host."
     ]

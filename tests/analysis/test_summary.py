@@ -103,6 +103,12 @@ def test_a_disturbed_host_is_named_unless_that_was_the_point(tmp_path, capsys, c
     assert ("at 1 of 1 points, other programs" in capsys.readouterr().err) == warned
 
 
+def test_time_stolen_from_a_sleeping_cpu_is_a_disturbance(tmp_path, capsys):
+    asleep = overriding("busy", other_cpu_cores=0.0, steal_cores=0.5)
+    print_findings(write_run(tmp_path, grid(rate=["1Mpps"]), asleep))
+    assert "the hypervisor took up to 0.5 cores" in " ".join(capsys.readouterr().err.split())
+
+
 @pytest.mark.parametrize(
     ("name", "heading"),
     [
