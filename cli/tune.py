@@ -32,8 +32,8 @@ def tune(
 ) -> None:
     """Find the cheapest policy and settings that meet latency and loss objectives.
 
-    Describe other traffic with --set, as in --set pattern=bursts or --set size=imix. Exits 1 if
-    nothing meets the objectives.
+    Describe other traffic with --set, as in --set size=imix, or --set pattern=profile --set
+    load_profile=day.csv. Exits 1 if nothing meets the objectives.
     """
     from pollbench.cli.run import measure
     from pollbench.scenarios import execution

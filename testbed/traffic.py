@@ -9,6 +9,7 @@ from typing import Any
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.load_profile import Corners, read_shape
 from pollbench.testbed.parameters.point import Point
 
 # Rounding in "14.881Mpps" must not count as asking for more than line rate.
@@ -18,6 +19,9 @@ SIDES: dict[int, tuple[IPv4Address | IPv6Address, ...]] = {
     4: (IPv4Address("198.18.0.0"), IPv4Address("198.19.0.0")),
     6: (IPv6Address("2001:2::"), IPv6Address("2001:2:0:8000::")),
 }
+# Their load changes over the window, and `rate` is its peak.
+SHAPED_PATTERNS = ("ramp", "profile")
+_RAMP: Corners = ((0, 0), (0.5, 1), (1, 0))
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Traffic:
     # (on, off), for the pattern "bursts".
     burst_s: tuple[float, float] | None = None
     # (t_s, pps) corners of a piecewise linear load, for the pattern "profile".
-    profile: tuple[tuple[float, float], ...] = ()
+    profile: Corners = ()
     pcap: Path | None = None
     # The share of random payloads that repeat an earlier one. None for payloads of zeroes.
     redundancy: float | None = None
@@ -70,9 +74,11 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
     if point.text("rate").endswith("%") and rate_pps:
         rate_pps *= point.integer("directions")
     duration_s, pattern = point.seconds("duration"), point.text("pattern")
-    profile: tuple[tuple[float, float], ...] = ()
-    if pattern == "ramp":
-        pattern, profile = "profile", ((0, 0), (duration_s / 2, rate_pps or 0), (duration_s, 0))
+    profile: Corners = ()
+    if pattern in SHAPED_PATTERNS:
+        shape = _RAMP if pattern == "ramp" else read_shape(Path(point.text("load_profile")))
+        profile = tuple((time * duration_s, load * (rate_pps or 0)) for time, load in shape)
+        pattern = "profile"
     bursts = pattern == "bursts"
     return Traffic(
         rate_pps=rate_pps,
@@ -119,6 +125,8 @@ def _validate_frames(point: Point) -> None:
 
 def validate(lab: Lab, point: Point) -> None:
     _validate_frames(point)
+    if point["pattern"] == "profile" and not point["load_profile"]:
+        raise InputError("pattern=profile needs a file", "Add --set load_profile=FILE.")
     traffic = traffic_of(point, lab, seed=0)
     if traffic.rate_pps is None:
         if point["pattern"] not in ("constant", "pcap"):

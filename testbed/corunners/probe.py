@@ -16,6 +16,7 @@ from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, Meter
 from pollbench.testbed.rig import Rig
+from pollbench.testbed.traffic import SHAPED_PATTERNS
 
 
 def has_corunner(point: Point) -> bool:
@@ -36,8 +37,8 @@ def why_untimed(point: Point) -> str | None:
     """A co-runner's time means something only if the load lasts as long as it does."""
     if point["generator"] != "pollbench" and point["link"] != "replay":
         return f"generator={point['generator']} cannot keep the load on until the co-runner ends"
-    if point["pattern"] == "ramp":
-        return "pattern=ramp ends before the co-runner does"
+    if point["pattern"] in SHAPED_PATTERNS:
+        return f"pattern={point['pattern']} ends before the co-runner does"
     return None if point["corunner_limit"] else "without corunner_limit it is not waited for"
 
 

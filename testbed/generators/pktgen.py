@@ -49,7 +49,7 @@ def _sampled_s(traffic: Traffic) -> float:
 
 
 def _refuse(traffic: Traffic) -> None:
-    pattern = "ramp" if traffic.profile else traffic.pattern
+    pattern = "ramp or profile" if traffic.profile else traffic.pattern
     slow = traffic.rate_pps and traffic.rate_pps < _MIN_RATE_PPS * traffic.directions
     lacks = {
         f"send the pattern {pattern}": pattern != "constant",

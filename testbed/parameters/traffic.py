@@ -4,12 +4,14 @@ from pollbench.testbed.parameters.kinds import (
     Capture,
     Choice,
     Count,
+    File,
     FrameSize,
     Load,
     Percentage,
     Time,
 )
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.text_files import MAX_TEXT_MB
 from pollbench.testbed.traffic import smallest_frame_bytes
 
 _BURSTS = {"pattern": ("bursts",)}
@@ -37,12 +39,19 @@ PARAMS = (
     Param("drain", Time("1ms", "1min"), "500ms", "longest wait for frames still on their way"),
     Param(
         "pattern",
-        Choice("constant", "poisson", "bursts", "ramp", "pcap"),
+        Choice("constant", "poisson", "bursts", "ramp", "profile", "pcap"),
         "constant",
         "spacing of frames; `ramp` rises to `rate` at half time and falls again",
     ),
     Param("burst_on", Time("1us", "1min"), "1ms", "length of a burst", when=_BURSTS),
     Param("burst_off", Time("1us", "1min"), "9ms", "silence between bursts", when=_BURSTS),
+    Param(
+        "load_profile",
+        File(MAX_TEXT_MB),
+        None,
+        "rows of time and load, stretched over `duration` with their peak at `rate`",
+        when={"pattern": ("profile",)},
+    ),
     Param("pcap", Capture(), None, "frames to send, looped at `rate`", when={"pattern": ("pcap",)}),
     Param("flows", Count(1, 1_000_000), 256, "distinct five-tuples"),
     Param(

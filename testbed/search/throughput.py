@@ -13,7 +13,7 @@ from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.search import bisection, mlr
 from pollbench.testbed.search.loads import Loads
 from pollbench.testbed.search.spec import Bounds, Method, SearchSpec
-from pollbench.testbed.traffic import traffic_of
+from pollbench.testbed.traffic import SHAPED_PATTERNS, traffic_of
 
 if TYPE_CHECKING:
     from pollbench.testbed.runner import Run
@@ -58,8 +58,8 @@ def validate(lab: Lab, point: Point) -> None:
         raise InputError(f"width: {point['width']} is out of range", "Give 0.01% to 50%.")
     if point.ratio("loss") > 0.5:
         raise InputError(f"loss: {point['loss']} is out of range", "Give 0% to 50%.")
-    if point["pattern"] == "ramp":
-        raise InputError("a search needs a steady load", "Leave pattern=ramp out.")
+    if point["pattern"] in SHAPED_PATTERNS:
+        raise InputError("a search needs a steady load", f"Leave pattern={point['pattern']} out.")
 
 
 @dataclass(frozen=True)
