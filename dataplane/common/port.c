@@ -221,3 +221,10 @@ void pb_port_close(const struct pb_port *port)
     if (rte_eth_dev_stop(port->id) == 0)
         rte_eth_dev_close(port->id);
 }
+
+void pb_port_abandon(const struct pb_port *port)
+{
+    /* memif shakes hands on the interrupt thread, and crashes if it is closed meanwhile. */
+    if (port->driver != NULL && !is_memif(port))
+        pb_port_close(port);
+}

@@ -148,7 +148,7 @@ int main(int argc, char *argv[])
     struct pb_options *options = pb_options_after_eal(argc, argv, &error);
     if (options == NULL || pb_eal_init(argc, argv, &error) < 0 ||
         set_up(&self, options, &error) < 0) {
-        ports_close(&self.ports); /* af_xdp would leave its program on the interface */
+        ports_abandon(&self.ports); /* af_xdp would leave its program on the interface */
         pb_control_fail(&error);
     }
     /* Before the threads start: a capture file's frames are there from the first poll. */

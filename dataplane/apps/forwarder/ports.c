@@ -133,3 +133,9 @@ void ports_close(const struct ports *ports)
     for (uint16_t id = 0; id < ports->count; id++)
         pb_port_close(&ports->each[id]);
 }
+
+void ports_abandon(const struct ports *ports)
+{
+    for (uint16_t id = 0; id < ports->count; id++)
+        pb_port_abandon(&ports->each[id]);
+}

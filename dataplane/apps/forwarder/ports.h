@@ -30,5 +30,6 @@ void ports_describe(const struct ports *ports, json_t *ready);
 void ports_mark(struct ports *ports);
 void ports_report(const struct ports *ports, json_t *report);
 void ports_close(const struct ports *ports);
+void ports_abandon(const struct ports *ports);
 
 #endif
