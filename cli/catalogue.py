@@ -1,9 +1,9 @@
 """`pollbench list` and `pollbench show`."""
 
 import inspect
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from pollbench.cli import options
 
 if TYPE_CHECKING:
     from pollbench.testbed.parameters.point import Param
@@ -35,11 +35,7 @@ def _condition(param: "Param") -> str:
     return f" Only with {' and '.join(parts)}." if param.when else ""
 
 
-def show(
-    scenario: Annotated[
-        str, typer.Argument(metavar="SCENARIO|FILE.py", help="See `pollbench list`.")
-    ],
-) -> None:
+def show(scenario: options.ScenarioName) -> None:
     """Show a scenario's parameters, their defaults, and what it needs."""
     import shutil
     import textwrap

@@ -7,6 +7,19 @@ import typer
 
 from pollbench.analysis.errors import InputError
 
+
+def _scenario_names(incomplete: str) -> list[str]:
+    from pollbench.scenarios.table import SCENARIOS
+
+    return [name for name in SCENARIOS if name.startswith(incomplete)]
+
+
+ScenarioName = Annotated[
+    str,
+    typer.Argument(
+        metavar="SCENARIO|FILE.py", help="See `pollbench list`.", autocompletion=_scenario_names
+    ),
+]
 LabFile = Annotated[
     Path | None,
     typer.Option("--lab", metavar="FILE", help="An Ansible inventory. Default: this machine."),

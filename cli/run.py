@@ -69,9 +69,7 @@ def measure(campaign: "Campaign", out: Path | None, resume: bool, wait: str) -> 
 
 
 def run(
-    scenario: Annotated[
-        str, typer.Argument(metavar="SCENARIO|FILE.py", help="See `pollbench list`.")
-    ],
+    scenario: options.ScenarioName,
     lab: options.LabFile = None,
     assignments: options.Assignments = None,
     out: options.OutFolder = None,

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +88,11 @@ def test_a_users_own_scenario_ends_in_a_table_and_a_report(cli, quick, tmp_path)
     trials = [row for row in cli.export(tmp_path / "out") if row["valid"]]
     assert sorted(row["size"] for row in trials) == [64, 1518]
     assert all(row["vacation"] is None and row["received"] > 0 for row in trials)
+
+
+def test_the_shell_completes_scenario_names():
+    words = {"COMP_WORDS": "pollbench run quick", "COMP_CWORD": "2"}
+    environment = os.environ | words | {"_POLLBENCH_COMPLETE": "complete_bash"}
+    argv = [Path(sys.executable).with_name("pollbench")]
+    done = subprocess.run(argv, env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["quickstart"]
