@@ -1,8 +1,10 @@
 """What a reader must be told before trusting a result's figures."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from pollbench.analysis.columns import digits
+from pollbench.analysis.records import Trial
 from pollbench.analysis.result import Result
 
 _DISTURBING_CORES = 0.2
@@ -34,24 +36,25 @@ def power_notes(*results: Result) -> list[str]:
     return ["In a local lab, power includes the generator's."] if shared else []
 
 
+def _taken_cores(trials: Sequence[Trial]) -> float:
+    others = fmean(trial.number("other_cpu_cores") or 0 for trial in trials)
+    # A sleeping CPU that the hypervisor is slow to wake looks idle, and one such trial is enough to
+    # move a mean latency.
+    return max(others, *(trial.number("steal_cores") or 0 for trial in trials))
+
+
 def _disturbance(result: Result) -> list[str]:
-    others: dict[int, list[float]] = {}
-    stolen: dict[int, float] = {}
+    by_point: dict[int, list[Trial]] = {}
     for trial in result.records:
         shared_on_purpose = trial.point.get("corunner") not in (None, "none")
-        cores = trial.number("other_cpu_cores")
-        if trial.valid and cores is not None and not shared_on_purpose:
-            point = hash(tuple(trial.point.values()))
-            others.setdefault(point, []).append(cores)
-            # A sleeping CPU that the hypervisor is slow to wake looks idle, and one such trial is
-            # enough to move a mean latency.
-            stolen[point] = max(stolen.get(point, 0), trial.number("steal_cores") or 0)
-    taken = [max(fmean(cores), stolen[point]) for point, cores in others.items()]
+        if trial.valid and trial.number("other_cpu_cores") is not None and not shared_on_purpose:
+            by_point.setdefault(hash(tuple(trial.point.values())), []).append(trial)
+    taken = map(_taken_cores, by_point.values())
     disturbed = [cores for cores in taken if cores > _DISTURBING_CORES]
     if not disturbed:
         return []
     return [
-        f"{result.folder}: at {len(disturbed)} of {len(taken)} points, other programs or the "
+        f"{result.folder}: at {len(disturbed)} of {len(by_point)} points, other programs or the "
         f"hypervisor took up to {digits(max(disturbed), 2)} cores of the DUT's CPUs, so CPU and "
         "latency there are not the DUT's own. Run again on a quiet host."
     ]

@@ -11,6 +11,7 @@ from pollbench.testbed.text_files import read_text
 MAX_ROWS = 4096
 Corners = tuple[tuple[float, float], ...]
 
+_FIELD = re.compile(r'[^\s,;"]+')
 _NUMBER = re.compile(r"(\d{1,18}(\.\d{0,18})?|\.\d{1,18})([eE][+-]?\d{1,2})?", re.A)
 _PLAIN = (
     "Write two plain numbers in a row, with a point for a fraction. The file gives only the "
@@ -19,7 +20,7 @@ _PLAIN = (
 
 
 def _row(line: str, where: str) -> tuple[float, float]:
-    fields = re.findall(r'[^\s,;"]+', line)
+    fields = _FIELD.findall(line)
     if len(fields) != 2 or not all(map(_NUMBER.fullmatch, fields)):
         raise InputError(f"{where}: '{line.strip()[:60]}' is not a time and a load", _PLAIN)
     # Spreadsheets separate with semicolons where the point groups thousands.
@@ -34,7 +35,7 @@ def _row(line: str, where: str) -> tuple[float, float]:
 @lru_cache(maxsize=16)
 def _parse(path: Path, text: str) -> Corners:
     lines = enumerate((line.partition("#")[0] for line in text.split("\n")), start=1)
-    filled = [(number, line) for number, line in lines if re.search(r'[^\s,;"]', line)]
+    filled = [(number, line) for number, line in lines if _FIELD.search(line)]
     has_headings = bool(filled) and not re.search(r'(^|[,;\t"])\s*[-+.]?\d', filled[0][1])
     rows: list[tuple[float, float]] = []
     for number, line in filled[has_headings:]:
