@@ -1,5 +1,6 @@
 """What a reader must be told before trusting a result's figures."""
 
+import re
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -71,6 +72,18 @@ def _limits_of_auto(result: Result) -> list[str]:
     return found
 
 
+def _doubts(result: Result) -> list[str]:
+    doubted = [t for t in result.records if t.valid and t.values.get("doubts")]
+    # One sentence for each kind of contradiction, whatever its figures.
+    kinds: dict[str, list[str]] = {}
+    for doubt in (doubt for t in doubted for doubt in str(t.values["doubts"]).split("; ")):
+        kinds.setdefault(re.sub(r"[\d.,]+", "", doubt), []).append(doubt)
+    return [
+        f"In {len(alike)} of {len(result.records)} trials, readings disagree: {alike[0]}."
+        for alike in kinds.values()
+    ]
+
+
 def warnings(result: Result) -> list[str]:
     """What went wrong with the folder or during the run."""
-    return [*result.warnings, *_disturbance(result), *_limits_of_auto(result)]
+    return [*result.warnings, *_disturbance(result), *_doubts(result), *_limits_of_auto(result)]

@@ -32,6 +32,14 @@ FIXED_COLUMNS = (
     "system_watts",
 )
 
+# Frames that came back and were not forwarded as they should be, with the words for each kind.
+FAULTY_FRAMES = {
+    "misdelivered_frames": "on the wrong port",
+    "cut_frames": "with another length",
+    "corrupted_frames": "corrupted",
+    "duplicated_frames": "more than once",
+}
+
 # Columns of equal length; "t_s" counts from the start of the traffic window.
 Series = dict[str, list[float | None]]
 
@@ -46,6 +54,8 @@ class Readings:
     series: dict[str, Series] = field(default_factory=dict)
     # Reasons why the trial must not be used.
     invalid: list[str] = field(default_factory=list)
+    # Where independent readings contradict each other. They are stored as the column `doubts`.
+    doubts: list[str] = field(default_factory=list)
 
     def set(self, name: str, value: Value, why_absent: str) -> None:
         if value is None or (isinstance(value, float) and not math.isfinite(value)):
@@ -69,6 +79,7 @@ class Readings:
         self.histograms |= other.histograms
         self.series |= other.series
         self.invalid += other.invalid
+        self.doubts += other.doubts
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], prefix: str = "") -> "Readings":

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from pollbench.analysis.errors import LabError
 from pollbench.analysis.records import Readings
@@ -15,7 +16,7 @@ from pollbench.testbed.host import Host
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, Generator, Link, Meter, PartKind
+from pollbench.testbed.parts import Dut, Generator, Link, Meter, PartKind, Probe
 from pollbench.testbed.probes.table import PROBES
 from pollbench.testbed.process import Process, TrialError
 from pollbench.testbed.rig import Rig
@@ -66,9 +67,11 @@ class Checked:
 
 
 class Bench:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, probes: Sequence[Callable[[Rig], Probe]] = PROBES) -> None:
         self.rig = rig
-        self._probes = [probe(rig) for probe in PROBES]
+        # When the DUT that is up was started. Trials that share it are not independent.
+        self.dut_started_at: str | None = None
+        self._probes = [probe(rig) for probe in probes]
         self._link_stack, self._dut_stack = ExitStack(), ExitStack()
         self._ends: tuple[Link, Generator | None] | None = None
         self._dut: Dut | None = None
@@ -77,7 +80,7 @@ class Bench:
         self._dut_settings: object = None
 
     def stop_dut(self) -> None:
-        self._dut = None
+        self._dut = self.dut_started_at = None
         self._dut_stack.close()
 
     def close(self) -> None:
@@ -126,6 +129,7 @@ class Bench:
         start = DUTS[point.text("dut")].start
         peer_macs = generator.macs if generator else ()
         self._dut = self._dut_stack.enter_context(start(self.rig, link, point, peer_macs))
+        self.dut_started_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         return self._dut
 
     def traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:

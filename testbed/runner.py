@@ -81,6 +81,8 @@ class Run:
         if self._abandoned:
             raise LabError("the run was stopped")
         readings.values["pair"] = self.lab.dut.name
+        if readings.doubts:
+            readings.values["doubts"] = "; ".join(readings.doubts)
         if self.lab.emulated:
             readings.values["emulated"] = True
         asked = {**self._tags, **point}
