@@ -10,8 +10,8 @@ from pollbench.analysis.result import Result
 from pollbench.analysis.stats import Estimate, mean_interval
 from pollbench.analysis.views import Row, Value
 
-# These say how often a point was measured, not what was measured.
-_BOOKKEEPING = ("repeats", "seed", "retries")
+# These say how a point was measured, not what was measured.
+_BOOKKEEPING = ("repeats", "seed", "retries", "calibration")
 # Where keys change together, the one that comes first here names the point.
 _LEADING = ("run", "configuration", "dut", "policy", "build", "rate", "size", "ports")
 # Their values need no key to be understood.

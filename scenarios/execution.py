@@ -16,6 +16,7 @@ from pollbench.analysis.writer import ResultWriter
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.manifest import check_unchanged, describe_run, earlier_manifest
 from pollbench.scenarios.table import find_scenario
+from pollbench.testbed import calibration
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab, local_lab
 from pollbench.testbed.plan import Plan
@@ -149,6 +150,8 @@ def execute(
                 check_unchanged(folder, earlier, manifest)
             writer = storage.enter_context(closing(ResultWriter(folder)))
             writers.append(writer)
+            for bench in benches:
+                calibration.resume(bench.rig, writer.earlier_trials)
             writer.write_manifest(earlier or manifest)
             writer.write_findings(Findings(complete=False))
             runs = [

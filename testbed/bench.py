@@ -108,6 +108,8 @@ class Bench:
             # Only the program that reads a file can tell whether it is well formed.
             if any(isinstance(point.params[key].kind, File) for key in point.scoped("dataplane")):
                 self.set_up(point)
+                # It would disturb the next point's calibration.
+                self.stop_dut()
         return checked
 
     def check_probes(self, points: Sequence[Point]) -> None:

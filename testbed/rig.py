@@ -5,9 +5,9 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -31,6 +31,12 @@ class Rig:
     facts: dict[str, dict[str, Any]]
     # The changes of a killed run that had to be undone first.
     restored: list[str]
+    # The same for all the rigs of one run.
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    # What testbed.calibration has settled for this run, and what must be said of it.
+    calibrations: dict[tuple[str, str], tuple[Mapping[str, float], list[str]]] = field(
+        default_factory=dict
+    )
 
     @property
     def hosts(self) -> tuple[Host, Host]:
@@ -138,4 +144,4 @@ def open_rig(
             )
             measured = host.node.cores if lab.cabled else lab.dut.cores + lab.generator.cores
             host.keep_to_cpus([c for c in known[host.name]["allowed_cpus"] if c not in measured])
-        yield Rig(lab, hosts["dut"], hosts["generator"], known, restored)
+        yield Rig(lab, hosts["dut"], hosts["generator"], known, restored, owner[1])

@@ -7,9 +7,18 @@ from pathlib import Path
 import pytest
 
 from pollbench.testbed.build import build_folder
+from pollbench.testbed.calibration import STORE_VARIABLE
 from tests.needs import need
 
 pytest_plugins = ["tests.faulty_dut", "tests.sshd.fixtures"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_calibrations(tmp_path_factory):
+    """Tests neither depend on the user's store nor leave anything in it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(STORE_VARIABLE, str(tmp_path_factory.mktemp("calibrations")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 #include "pace/calibrate.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/report.h"
 
 #define SAMPLES 31
 /* Long enough for the CPU to go idle, which is most of the cost in a virtual machine. */
@@ -31,10 +33,10 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static uint64_t median(uint64_t samples[SAMPLES])
+static uint64_t median(uint64_t samples[], unsigned count)
 {
-    qsort(samples, SAMPLES, sizeof(samples[0]), compare);
-    return samples[SAMPLES / 2];
+    qsort(samples, count, sizeof(samples[0]), compare);
+    return samples[count / 2];
 }
 
 static struct pace_wait_cost measure(void (*wait)(const void *context), const void *context)
@@ -49,7 +51,7 @@ static struct pace_wait_cost measure(void (*wait)(const void *context), const vo
         cpu_ns[i] = pace_cpu_time_ns() - cpu_before_ns;
         late_ns[i] = now_ns > due_ns ? now_ns - due_ns : 0;
     }
-    return (struct pace_wait_cost){median(cpu_ns), median(late_ns)};
+    return (struct pace_wait_cost){median(cpu_ns, SAMPLES), median(late_ns, SAMPLES)};
 }
 
 static void sleep_once(const void *sleeper)
@@ -91,4 +93,52 @@ int pace_measure_wake(struct pace_wait_cost *cost, struct pb_error *error)
     close(timer.timer_fd);
     close(timer.epoll_fd);
     return status;
+}
+
+int pace_measure_costs(const struct pace_sleeper *sleeper, unsigned rounds,
+                       struct pace_costs *costs, struct pb_error *error)
+{
+    uint64_t ns[4][PACE_MAX_ROUNDS];
+    for (unsigned i = 0; i < rounds; i++) {
+        struct pace_costs round = {.sleep = pace_measure_sleep(sleeper)};
+        if (pace_measure_wake(&round.wake, error) < 0)
+            return -1;
+        ns[0][i] = round.sleep.cpu_ns;
+        ns[1][i] = round.sleep.late_ns;
+        ns[2][i] = round.wake.cpu_ns;
+        ns[3][i] = round.wake.late_ns;
+    }
+    *costs = (struct pace_costs){{median(ns[0], rounds), median(ns[1], rounds)},
+                                 {median(ns[2], rounds), median(ns[3], rounds)}};
+    return 0;
+}
+
+int pace_given_costs(struct pace_costs *costs, struct pb_error *error)
+{
+    const char *given = getenv(PACE_COSTS_VARIABLE);
+    if (given == NULL)
+        return 0;
+    uint64_t ns[4];
+    const char *text = given;
+    for (unsigned i = 0; i < 4; i++) {
+        char *end = NULL;
+        ns[i] = strtoull(text, &end, 10);
+        if (!isdigit((unsigned char)*text) || ns[i] > PACE_MAX_SLEEP_NS ||
+            *end != (i < 3 ? ',' : '\0'))
+            return pb_fail_input(error, "give four times of up to 1 s, as in 9000,4000,9000,5000",
+                                 PACE_COSTS_VARIABLE " cannot be '%s'", given);
+        text = end + 1;
+    }
+    *costs = (struct pace_costs){{ns[0], ns[1]}, {ns[2], ns[3]}};
+    return 1;
+}
+
+void pace_report_costs(json_t *report, const struct pace_costs *costs, bool with_wake)
+{
+    pb_report_value(report, "sleep_cost_us", (double)costs->sleep.cpu_ns / 1e3);
+    pb_report_value(report, "sleep_overshoot_us", (double)costs->sleep.late_ns / 1e3);
+    if (!with_wake)
+        return;
+    pb_report_value(report, "wake_cost_us", (double)costs->wake.cpu_ns / 1e3);
+    pb_report_value(report, "wake_latency_us", (double)costs->wake.late_ns / 1e3);
 }

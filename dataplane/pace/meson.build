@@ -1,11 +1,11 @@
 pace_sleep_dep = declare_dependency(
-  link_with: static_library('pace-sleep', 'sleep.c',
+  link_with: static_library('pace-sleep', 'calibrate.c', 'sleep.c',
     dependencies: common_dep, gnu_symbol_visibility: 'hidden', pic: true),
   dependencies: common_dep,
 )
 
 pace_library = static_library('pace-core',
-  'batcher.c', 'budget.c', 'calibrate.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
+  'batcher.c', 'budget.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
   'loop.c', 'mode_clock.c', 'plan.c', 'queue.c', 'waiter.c',
   'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/interrupt.c',
   'policies/metronome.c',

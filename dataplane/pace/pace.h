@@ -60,7 +60,8 @@ struct pace_team {
 };
 
 /*
- * Copies the teams and measures what a sleep costs here. Call it once the ports are started.
+ * Copies the teams and measures what a sleep costs here, unless the variable
+ * POLLBENCH_WAIT_COSTS_NS says it. Call it once the ports are started.
  * `settings` is a NULL-terminated list such as {"--policy=auto", "--latency-budget-ns=300000",
  * NULL}. Policies `interrupt` and `auto` use Rx interrupts on ports configured with
  * intr_conf.rxq. On failure returns NULL, with cause and fix in `message`.

@@ -1,7 +1,6 @@
 #include "pace/plan.h"
 
 #include "common/clock.h"
-#include "common/report.h"
 
 /* The first is the default. */
 static const struct pace_policy *const policies[] = {
@@ -44,6 +43,9 @@ int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb
     const char *service = pb_option_string(options, "sleep", PACE_DEFAULT_SLEEP);
     if (pace_sleeper_open(&plan->sleeper, service, error) < 0)
         return -1;
+    int given = pace_given_costs(&plan->costs, error);
+    if (given != 0)
+        return given < 0 ? -1 : 0;
     plan->costs.sleep = pace_measure_sleep(&plan->sleeper);
     if (plan->policy->interrupts == PACE_INTERRUPTS_UNUSED)
         return 0;
@@ -63,13 +65,6 @@ void pace_plan_enter(const struct pace_plan *plan)
 
 void pace_plan_report(const struct pace_plan *plan, json_t *report)
 {
-    const struct pace_costs *costs = &plan->costs;
-    if (!plan->policy->sleeps)
-        return;
-    pb_report_value(report, "sleep_cost_us", (double)costs->sleep.cpu_ns / PACE_NS_PER_US);
-    pb_report_value(report, "sleep_overshoot_us", (double)costs->sleep.late_ns / PACE_NS_PER_US);
-    if (plan->policy->interrupts == PACE_INTERRUPTS_UNUSED)
-        return;
-    pb_report_value(report, "wake_cost_us", (double)costs->wake.cpu_ns / PACE_NS_PER_US);
-    pb_report_value(report, "wake_latency_us", (double)costs->wake.late_ns / PACE_NS_PER_US);
+    if (plan->policy->sleeps)
+        pace_report_costs(report, &plan->costs, plan->policy->interrupts != PACE_INTERRUPTS_UNUSED);
 }

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from pollbench.analysis.errors import InputError, LabError
+from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Readings
-from pollbench.testbed import eal
-from pollbench.testbed.agent import files
+from pollbench.testbed import calibration, eal
 from pollbench.testbed.duts import functions
 from pollbench.testbed.duts.talking import TalkingDut, options
 from pollbench.testbed.lab import Lab
@@ -30,6 +29,8 @@ _EXPORT_DEADLINE_S = 60
 class Dataplane(TalkingDut):
     # Whether each pipeline's two stages share a core; None without a pipeline.
     on_siblings: bool | None = None
+    # The costs of waiting that it was started with.
+    given_costs: calibration.Costs = {}
 
     def read(self) -> Readings:
         readings = super().read()
@@ -38,6 +39,7 @@ class Dataplane(TalkingDut):
         readings.values["cpu_cores"] = readings.values.pop("dut_cpu_cores")
         if self.on_siblings is not None:
             readings.values["stages_on_siblings"] = self.on_siblings
+        readings.doubts += calibration.doubts(self.given_costs, readings)
         return readings
 
 
@@ -60,6 +62,7 @@ def _validate(lab: Lab, point: Point) -> None:
     else:
         eal.dut_worker_cpus(lab, point)
     functions.validate(lab, point)
+    calibration.validate(point)
 
 
 def _siblings(rig: Rig, point: Point) -> dict[int, int]:
@@ -68,11 +71,7 @@ def _siblings(rig: Rig, point: Point) -> dict[int, int]:
 
 def _needs(rig: Rig, point: Point) -> list[str]:
     eal.dut_worker_cpus(rig.lab, point, _siblings(rig, point))
-    if point["sleep"] == "hr_sleep" and not rig.dut.call(files.exists, "/dev/hr_sleep"):
-        raise LabError(
-            f"the hr_sleep module is not loaded on {rig.dut.name}",
-            "Add hr_sleep to pollbench_kernel_modules in an inventory, and provision.",
-        )
+    calibration.need_sleep_service(rig, point)
     return [_program(rig, point)]
 
 
@@ -123,8 +122,10 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
         *options(end.host, point, "pace", "dataplane"),
         *functions.options(rig.lab, point),
     ]
-    with end.host.start("DUT", Command(argv, eal.environment(end))) as process:
+    environment = eal.environment(end) | calibration.environment(rig, point)
+    with end.host.start("DUT", Command(argv, environment)) as process:
         dut = Dataplane(rig, process, sorted(set(cpus)), {})
+        dut.given_costs = calibration.costs(rig, point)
         if point["pipeline"]:
             dut.on_siblings = _share_cores(cpus, siblings)
         yield dut
@@ -132,4 +133,10 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
             process.request("stop", rig.deadline_s(_EXPORT_DEADLINE_S))
 
 
-KIND = DutKind(start=_start, validate=_validate, needs=_needs, keys=functions.traffic_keys)
+KIND = DutKind(
+    start=_start,
+    validate=_validate,
+    needs=_needs,
+    caveats=calibration.caveats,
+    keys=functions.traffic_keys,
+)

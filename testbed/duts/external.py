@@ -11,7 +11,7 @@ from typing import Any
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.analysis.views import Row
-from pollbench.testbed import eal
+from pollbench.testbed import calibration, eal
 from pollbench.testbed.agent import cputime, files, programs, telemetry
 from pollbench.testbed.duts import paced
 from pollbench.testbed.host import Host
@@ -149,7 +149,9 @@ def _start(
     pace = paced.Preloaded(end.host, point) if paced.is_paced(point) else None
     command = Command(
         [*end.launcher, *argv],
-        eal.environment(end) | (pace.environment if pace else {}),
+        eal.environment(end)
+        | (pace.environment if pace else {})
+        | calibration.environment(rig, point),
         talks=False,
         stop_signal=signal.SIGINT,
     )
@@ -168,6 +170,7 @@ def _validate_command(_: Lab, point: Point) -> None:
             "dut=command needs a dut_command with {eal} where the EAL arguments go",
             "For instance: --set dut_command='dpdk-testpmd {eal} -- --forward-mode=io'",
         )
+    calibration.validate(point)
 
 
 def _find(rig: Rig, point: Point, name: str, fix: str) -> list[str]:
@@ -179,6 +182,8 @@ def _find(rig: Rig, point: Point, name: str, fix: str) -> list[str]:
 
 TESTPMD = DutKind(
     start=partial(_start, _testpmd),
+    validate=lambda _, point: calibration.validate(point),
+    caveats=calibration.caveats,
     needs=lambda rig, point: _find(
         rig, point, _testpmd_name(rig.dut), "Run `pollbench provision`."
     ),
@@ -186,6 +191,7 @@ TESTPMD = DutKind(
 COMMAND = DutKind(
     start=partial(_start, _command),
     validate=_validate_command,
+    caveats=calibration.caveats,
     needs=lambda rig, point: _find(
         rig, point, shlex.split(point.text("dut_command"))[0], "Give its full path on the DUT."
     ),

@@ -1,9 +1,12 @@
 """The keys of the wait policies, the Tx batchers and the programs that take a policy."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
+from pollbench.analysis.records import JOURNAL_FILE
 from pollbench.analysis.views import Value
 from pollbench.testbed.parameters.kinds import Choice, Count, Flag, Kind, Number, Time
 from pollbench.testbed.parameters.point import Param, Point
@@ -14,6 +17,8 @@ class Policy:
     sleeps: bool = False
     # The time that trades latency for CPU, which searches vary.
     wait_key: str | None = None
+    # Whether it also weighs the cost of a wake-up by an interrupt.
+    wakes: bool = False
 
 
 POLICIES = {
@@ -21,7 +26,7 @@ POLICIES = {
     "metronome": Policy(sleeps=True, wait_key="vacation"),
     "interrupt": Policy(),
     "backoff": Policy(sleeps=True, wait_key="max_sleep"),
-    "auto": Policy(sleeps=True, wait_key="latency_budget"),
+    "auto": Policy(sleeps=True, wait_key="latency_budget", wakes=True),
 }
 
 _OURS = {"dut": ("dataplane",)}
@@ -43,6 +48,21 @@ class _PacketRate(Kind):
 
     def option(self, name: str, value: Value) -> str:
         return f"--{name}-pps={units.parse_rate(str(value)).amount:.0f}"
+
+
+class _Calibration(Kind):
+    sweeps_on_commas = False
+
+    def parse(self, text: str) -> Value:
+        if text.lower() in ("stored", "fresh"):
+            return text.lower()
+        folder = os.path.expanduser(text)
+        if not os.path.isfile(Path(folder, JOURNAL_FILE)):
+            raise InputError(f"'{text}' is not a result folder", f"Give {self.describe()}.")
+        return folder
+
+    def describe(self) -> str:
+        return "stored, fresh, or a folder that `pollbench run` wrote"
 
 
 class _UnlessDirect(Param):
@@ -136,6 +156,13 @@ PARAMS = (
         "the sleep service",
         "pace",
         {"policy": tuple(name for name, policy in POLICIES.items() if policy.sleeps)},
+    ),
+    Param(
+        "calibration",
+        _Calibration(),
+        "stored",
+        "where the policies get the costs of a sleep and a wake-up",
+        "run",
     ),
     Param(
         "rx_burst",

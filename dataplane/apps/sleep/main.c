@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "calibration.h"
 #include "common/clock.h"
 #include "common/control.h"
 #include "common/options.h"
@@ -11,11 +12,13 @@
 #include "pace/sleep.h"
 
 static const char HELP[] =
-    "Usage: pollbench-sleep [--sleep=SERVICE] [--sleep-ns=N]\n"
+    "Usage: pollbench-sleep [--sleep=SERVICE] [--sleep-ns=N | --calibrate=N]\n"
     "Measures a sleep service. Requests and replies are JSON lines on standard input and output.\n"
     "Choose its CPU with taskset.\n\n"
     "  --sleep=SERVICE  nanosleep, nanosleep-precise (the default) or hr_sleep\n"
-    "  --sleep-ns=N     the time asked for, from 1 ns to 1 s (10000)\n";
+    "  --sleep-ns=N     the time asked for, from 1 ns to 1 s (10000)\n"
+    "  --calibrate=N    instead, report in \"ready\" what a sleep and a wake-up cost, and exit:\n"
+    "                   the medians of N rounds of some 8 ms\n";
 
 struct totals {
     struct pb_histogram durations;
@@ -96,6 +99,21 @@ static int start(struct benchmark *benchmark, struct pb_options *options, struct
     return 0;
 }
 
+static int calibrate(struct pb_options *options, struct pb_error *error)
+{
+    const char *service = pb_option_string(options, "sleep", PACE_DEFAULT_SLEEP);
+    unsigned rounds = (unsigned)pb_option_uint(options, "calibrate", 1, 1, PACE_MAX_ROUNDS);
+    struct pace_sleeper sleeper;
+    json_t *ready = pb_report_create();
+    if (pb_options_finish(options, error) < 0 || pace_sleeper_open(&sleeper, service, error) < 0 ||
+        calibration_report(&sleeper, rounds, ready, error) < 0)
+        pb_control_fail(error);
+    pb_control_send("ready", ready);
+    pace_sleeper_close(&sleeper);
+    pb_options_free(options);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char *argv[])
 {
     if (pb_help_wanted(argc, argv))
@@ -105,6 +123,8 @@ int main(int argc, char *argv[])
     static struct benchmark benchmark;
     struct pb_error error = {0};
     struct pb_options *options = pb_options_from_words(argc - 1, argv + 1, &error);
+    if (options != NULL && pb_option_given(options, "calibrate"))
+        return calibrate(options, &error);
     if (options == NULL || start(&benchmark, options, &error) < 0)
         pb_control_fail(&error);
     pb_options_free(options);

@@ -1,1 +1,3 @@
-executable('pollbench-sleep', 'main.c', dependencies: pace_sleep_dep, install: true)
+executable('pollbench-sleep', 'main.c', 'calibration.c',
+  dependencies: pace_sleep_dep, install: true,
+)
