@@ -41,6 +41,9 @@ _DISTURBING_CORES = 0.2
 _DRIFT_FACTOR, _DRIFT_US = 2, 5
 
 Costs = Mapping[str, float]
+# By run, path in the store and source. A run's later rigs must not measure: they could get
+# other costs, and the DUT of an earlier one may be busy on the same CPU.
+_settled: dict[tuple[str, str, str], tuple[Costs, list[str]]] = {}
 
 
 @dataclass(frozen=True)
@@ -147,10 +150,9 @@ def _staleness(rig: Rig, point: Point, stored: _Measurement) -> list[str]:
     ]
 
 
-def _from_the_host(rig: Rig, point: Point) -> tuple[Costs, list[str]]:
-    path = _store_path(rig, point)
+def _from_the_host(rig: Rig, point: Point, path: str) -> tuple[Costs, list[str]]:
     found, notes = _load(rig, path), []
-    # Whatever this run has measured holds for all of its rigs.
+    # What this run has just measured is fresh enough.
     if found is None or found.run_id != rig.run_id:
         if found and not found.disturbed and point["calibration"] == "stored":
             return found.costs_us, _staleness(rig, point, found)
@@ -215,7 +217,10 @@ def _calibration(rig: Rig, point: Point) -> tuple[Costs, list[str]]:
     key = point.text("sleep"), point.text("calibration")
     if key not in rig.calibrations:
         need_sleep_service(rig, point)
-        rig.calibrations[key] = _from_the_host(rig, point)
+        path = _store_path(rig, point)
+        if (shared := (rig.run_id, path, key[1])) not in _settled:
+            _settled[shared] = _from_the_host(rig, point, path)
+        rig.calibrations[key] = _settled[shared]
     return rig.calibrations[key]
 
 

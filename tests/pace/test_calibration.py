@@ -105,9 +105,12 @@ def test_a_damaged_store_is_replaced_and_each_service_has_its_own(store):
     assert calibrate()[0] == json.loads(file.read_text())["costs_us"]
 
 
-def test_a_store_that_cannot_be_written_is_stated(store):
+def test_a_store_that_cannot_be_written_is_stated_and_the_rigs_of_a_run_still_agree(store):
     store.write_text("in the way")
-    costs, caveats = calibrate()
+    owner = new_owner()
+    with open_rig(local_lab(), owner=owner) as one, open_rig(local_lab(), owner=owner) as other:
+        costs, caveats = calibration.costs(one, point()), calibration.caveats(other, point())
+        assert calibration.costs(other, point()) == costs
     assert list(costs) == list(COLUMNS) and "could not be stored" in caveats[0]
 
 
