@@ -78,6 +78,13 @@ class Bench:
         self._dut_forwarded: bool | None = None
         self._link_settings: object = None
         self._dut_settings: object = None
+        self._repeat: int | None = None
+
+    def begin_repeat(self, repeat: int) -> None:
+        """Each repeat gets a new DUT: where a process's memory lands is a part of the noise."""
+        if self._repeat not in (None, repeat):
+            self.stop_dut()
+        self._repeat = repeat
 
     def stop_dut(self) -> None:
         self._dut = self.dut_started_at = None

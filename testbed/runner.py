@@ -71,7 +71,10 @@ class Run:
     ) -> Trial:
         started_at = datetime.now(UTC).isoformat(timespec="milliseconds")
         try:
+            self.bench.begin_repeat(repeat)
             readings = measure(self.bench, point, self._seed + repeat)
+            if self.bench.dut_started_at:
+                readings.values["dut_started_at"] = self.bench.dut_started_at
             derived.derive(readings)
             verdict.explain_absences(readings, "this trial does not measure it")
         except TrialError as error:
