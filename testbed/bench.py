@@ -10,6 +10,7 @@ from pollbench.analysis.errors import LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import verdict
 from pollbench.testbed.agent import files
+from pollbench.testbed.counts import Counts
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.host import Host
@@ -24,6 +25,9 @@ from pollbench.testbed.traffic import Traffic, traffic_of
 
 # A program's death reaches the controller a moment after its peer trips over it.
 _DEATH_NOTICE_S = 0.2
+# A meter's window may be this share longer or shorter than the traffic's, within these limits.
+# The load stays on for longer than the upper one.
+_SKEW_SHARE, _SKEW_LIMITS_S = 0.1, (0.1, 0.5)
 
 
 @dataclass
@@ -31,14 +35,22 @@ class Meters:
     """Several meters as one."""
 
     meters: Sequence[Meter]
+    # For how long each ran, by the controller's clock.
+    spans_s: list[float] = field(default_factory=list, init=False)
+    _marked_s: list[float] = field(default_factory=list, init=False)
 
     def mark(self) -> None:
+        self._marked_s, self.spans_s = [], []
         for meter in self.meters:
             meter.mark()
+            self._marked_s.append(time.monotonic())
 
     def stop(self) -> None:
+        stopped_s = []
         for meter in self.meters:
             meter.stop()
+            stopped_s.append(time.monotonic())
+        self.spans_s = [end - start for start, end in zip(self._marked_s, stopped_s, strict=False)]
 
     def read(self) -> Readings:
         readings = Readings()
@@ -76,6 +88,7 @@ class Bench:
         self._ends: tuple[Link, Generator | None] | None = None
         self._dut: Dut | None = None
         self._dut_forwarded: bool | None = None
+        self._dut_filters = False
         self._link_settings: object = None
         self._dut_settings: object = None
         self._repeat: int | None = None
@@ -107,7 +120,8 @@ class Bench:
         """Refuse, before any traffic, what the hosts cannot do."""
         self.check_probes(points)
         checked = Checked()
-        for point in {point.setup: point for point in points}.values():
+        # What is sent of a capture, and whether its rate fits the link, is known only there.
+        for point in {(p.setup, p["pcap"], p["pcap"] and p["rate"]): p for p in points}.values():
             for host, kind in self._parts(point):
                 checked.caveats += kind.caveats(self.rig, point)
                 for path in kind.needs(self.rig, point):
@@ -166,6 +180,7 @@ class Bench:
             with _blaming_first(generator.process if generator else None):
                 dut = self.start_dut(point)
             if generator:
+                self._dut_filters = False
                 self._dut_forwarded = generator.await_dut(self.traffic(point, dut, seed=0), dut)
         return Setup(link, generator, dut)
 
@@ -188,11 +203,56 @@ class Bench:
                 self._dut.process.check_alive()
             raise
 
-    def _check_not_hung(self, setup: Setup, traffic: Traffic) -> None:
-        """A DUT that stopped for good is a failure, where one that drops frames is a finding."""
+    def _check_started(self, setup: Setup, point: Point, readings: Readings) -> None:
+        """For a DUT that had passed no frame before this trial."""
+        counts = Counts.of_generator(readings)
+        faulty = ("gen_wrong_port", "gen_wrong_length", "gen_corrupted")
+        if counts.received or any(map(readings.number, faulty)):
+            probed_in_vain, self._dut_forwarded = self._dut_forwarded is False, True
+            # A DUT that filters may never pass the frames that probe it.
+            if probed_in_vain and setup.generator and counts.lost:
+                self._dut_filters = not setup.generator.await_dut(
+                    self.traffic(point, setup.dut, seed=0), setup.dut
+                )
+                if not self._dut_filters:
+                    readings.invalid.append("the DUT began to forward only within the trial")
+        elif counts.sent and not readings.number("dut_drops_firewall"):
+            drops = [
+                f"{name}={count}"
+                for name, count in readings.values.items()
+                if name.startswith("dut_drops") and count
+            ]
+            counted = f" (it counted {', '.join(drops)})" if drops else ""
+            raise setup.dut.process.failure(f"never passed a frame{counted}")
+
+    def _check_forwarding(
+        self, setup: Setup, point: Point, traffic: Traffic, readings: Readings
+    ) -> None:
+        """A DUT that drops frames is a finding. One that never began, or stopped, has failed."""
         generator, dut = setup.generator, setup.dut
-        if generator and self._dut_forwarded and generator.await_dut(traffic, dut) is False:
+        if generator is None:
+            return
+        if not self._dut_forwarded:
+            self._check_started(setup, point, readings)
+        elif (
+            Counts.of_generator(readings).lost
+            and not self._dut_filters
+            and generator.await_dut(traffic, dut) is False
+        ):
             raise dut.process.failure("hung: it forwarded at first, and now passes nothing")
+
+    def _check_window(self, meters: Meters, traffic: Traffic, readings: Readings) -> None:
+        """A stall of the controller or of its link moves a meter's start or its end."""
+        window_s = Counts.of_generator(readings).window_s
+        least_s, most_s = _SKEW_LIMITS_S
+        skew_s = self.rig.deadline_s(min(max(window_s * _SKEW_SHARE, least_s), most_s))
+        for span_s in meters.spans_s:
+            if not -skew_s <= span_s - window_s <= skew_s + traffic.linger_s:
+                readings.invalid.append(
+                    f"the meters ran for {span_s:.3g} s and the traffic's window for "
+                    f"{window_s:.3g} s: the controller or its link to the hosts stalled"
+                )
+                return
 
     def judge(self, readings: Readings, point: Point, traffic: Traffic) -> None:
         virtual = point["link"] != "cable"
@@ -219,8 +279,9 @@ class Bench:
                     readings = send(traffic, meters)
                     setup.dut.process.check_alive()
                     readings.update(meters.read())
-            if readings.number("gen_received") != readings.number("gen_sent"):
-                self._check_not_hung(setup, traffic)
+                if setup.generator:
+                    self._check_window(probes, traffic, readings)
+            self._check_forwarding(setup, point, traffic, readings)
         if setup.generator:
             self.judge(readings, point, traffic)
         else:

@@ -36,6 +36,8 @@ class Command:
     stop_signal: signal.Signals | None = None
     # The user's own path for each uploaded file, to be named in the program's refusals.
     originals: Mapping[str, str] = field(default_factory=dict)
+    # A user's command may start sessions or daemons, which are measured and ended with it.
+    may_detach: bool = False
 
 
 class Process:
@@ -61,6 +63,7 @@ class Process:
             nice=command.nice,
             talks=command.talks,
             terminal=command.terminal,
+            may_detach=command.may_detach,
         )
 
     def __enter__(self) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pollbench.analysis import units
@@ -56,6 +57,8 @@ class Traffic:
     peer_macs: tuple[str, ...] = ()
     # Further fields of our generator's run request. Other generators refuse them.
     extra: Mapping[str, Any] = field(default_factory=dict)
+    # What a frame must pass to count as received, as the key frame_check has it.
+    frame_check: str = "whole"
 
     @property
     def expected_s(self) -> float:
@@ -85,7 +88,7 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
         duration_s=duration_s,
         warmup_s=point.seconds("warmup"),
         drain_s=point.seconds("drain"),
-        sizes=units.frame_sizes(point.text("size")),
+        sizes=point.frame_sizes,
         ip=point.integer("ip"),
         protocol=point.text("protocol"),
         flows=point.integer("flows"),
@@ -98,15 +101,16 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
         profile=profile,
         pcap=Path(point.text("pcap")) if point["pcap"] else None,
         redundancy=None if point["redundancy"] is None else point.ratio("redundancy"),
+        frame_check=str(point.get("frame_check") or "whole"),
     )
 
 
 def _validate_frames(point: Point) -> None:
     if point["ip"] not in (4, 6):
         raise InputError(f"ip: there is no IP version {point['ip']}", "Give 4 or 6.")
-    size = min(units.frame_sizes(point.text("size")))
+    size = min(point.frame_sizes)
     smallest = smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
-    if size < smallest:
+    if point["size"] and size < smallest:
         raise InputError(
             f"size: an IPv{point['ip']} {point.text('protocol').upper()} test frame has at least "
             f"{smallest} bytes, and {point['size']} asks for {size}",
@@ -123,22 +127,16 @@ def _validate_frames(point: Point) -> None:
         )
 
 
-def validate(lab: Lab, point: Point) -> None:
-    _validate_frames(point)
-    if point["pattern"] == "profile" and not point["load_profile"]:
-        raise InputError("pattern=profile needs a file", "Add --set load_profile=FILE.")
+def check_line_rate(lab: Lab, point: Point, frame_bytes: float) -> None:
     traffic = traffic_of(point, lab, seed=0)
     if traffic.rate_pps is None:
-        if point["pattern"] not in ("constant", "pcap"):
-            raise InputError(f"pattern={point['pattern']} needs a rate", "Give one other than max.")
         return
-    frame_bytes = units.mean_frame_bytes(point.text("size"))
     limit_pps = units.line_rate_pps(lab.line_rate_bps, frame_bytes) * traffic.directions
     if traffic.rate_pps > limit_pps * _LINE_RATE_MARGIN:
+        size = point["size"] or f"{frame_bytes:.0f}"
         raise InputError(
-            f"rate: {point['rate']} is above the line rate of {limit_pps:,.0f} pps "
-            f"at size {point['size']}",
-            "Give at most 100%, or max to saturate.",
+            f"rate: {point['rate']} is above the line rate of {limit_pps:,.0f} pps at size {size}",
+            f"Give at most {'100%' if point['size'] else 'that'}, or max to saturate.",
         )
     if traffic.burst_s:
         peak_pps = traffic.rate_pps * sum(traffic.burst_s) / traffic.burst_s[0]
@@ -148,6 +146,18 @@ def validate(lab: Lab, point: Point) -> None:
                 "above the line rate",
                 "Lower the rate or burst_off, or raise burst_on.",
             )
+
+
+def validate(lab: Lab, point: Point) -> None:
+    _validate_frames(point)
+    if point["pattern"] == "profile" and not point["load_profile"]:
+        raise InputError("pattern=profile needs a file", "Add --set load_profile=FILE.")
+    traffic = traffic_of(point, lab, seed=0)
+    if traffic.rate_pps is None:
+        if point["pattern"] not in ("constant", "pcap"):
+            raise InputError(f"pattern={point['pattern']} needs a rate", "Give one other than max.")
+        return
+    check_line_rate(lab, point, fmean(point.frame_sizes))
     if 0 < traffic.rate_pps * traffic.duration_s < 1:
         raise InputError(
             f"rate: {point['rate']} is less than one frame in {point['duration']}",

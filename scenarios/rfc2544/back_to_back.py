@@ -61,13 +61,14 @@ def _search(run: "Run", point: Point, repeat: int, rate: Throughput) -> dict[str
     floor_pps = rate.lower_pps * _LEAST_OVERLOAD
     (passed, failed), burst_pps = loads.under_ceiling(floor_pps, rate.ceiling_pps, longest)
     implied_s = (passed or 0) / burst_pps
-    below_line_rate = burst_pps < round(line_rate_pps(run.lab, point))
+    line_pps = line_rate_pps(run.lab, point, loads.trials[-1].number("mean_frame_bytes"))
+    below_line_rate = burst_pps < round(line_pps)
     return {
         "burst_frames": passed or 0,
         "at_least": failed is None,
         "limited_by": "dut" if failed else "burst_limit",
         "burst_rate_pps": burst_pps,
-        "line_rate_pps": line_rate_pps(run.lab, point),
+        "line_rate_pps": line_pps,
         "implied_buffer_us": implied_s * 1e6,
         "corrected_buffer_us": implied_s * (1 - rate.lower_pps / burst_pps) * 1e6,
         "note": "bursts below line rate" if below_line_rate else None,

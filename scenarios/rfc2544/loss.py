@@ -8,6 +8,7 @@ from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.search.loads import at_rate
 from pollbench.testbed.search.throughput import ceiling_pps, line_rate_pps
 
 if TYPE_CHECKING:
@@ -20,12 +21,23 @@ def _shares(point: Point) -> list[float]:
     return [1 - number * step for number in range(math.ceil(round(1 / step, 9)))]
 
 
+def _at_share(run: "Run", point: Point, share: float, frame_bytes: float | None = None) -> Point:
+    top_percent = 100 * ceiling_pps(run.lab, point) / line_rate_pps(run.lab, point, frame_bytes)
+    return point.replace(phase="loss", rate=f"{min(top_percent, 100) * share:.5g}%")
+
+
 def _descend(run: "Run", point: Point, repeat: int) -> None:
-    top_percent = min(100 * ceiling_pps(run.lab, point) / line_rate_pps(run.lab, point), 100)
     clean, measured, shares = 0, False, _shares(point)
+    frame_bytes = None
     for share in shares:
-        loaded = point.replace(phase="loss", rate=f"{top_percent * share:.5g}%")
-        trial = run.trial(loaded, repeat)
+        loaded = _at_share(run, point, share)
+        if point["pcap"]:
+            trial = run.trial(at_rate(loaded, ceiling_pps(run.lab, point) * share), repeat)
+            # Its share of line rate is known only once its frames have been sent.
+            frame_bytes = frame_bytes or trial.number("mean_frame_bytes")
+            loaded = _at_share(run, point, share, frame_bytes)
+        else:
+            trial = run.trial(loaded, repeat)
         if trial.invalid_reason:
             if trial.values.get("failed") or (share == shares[-1] and not measured):
                 fail(run, loaded, "loss", repeat, trial.invalid_reason)

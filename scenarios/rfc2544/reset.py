@@ -3,6 +3,7 @@
 import shlex
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
@@ -11,6 +12,7 @@ from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of, usable
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
+from pollbench.testbed.counts import Counts, required
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.process import Command
 from pollbench.testbed.search.loads import at_rate
@@ -55,18 +57,13 @@ class _Resetter:
 
 
 def _judge_outage(readings: Readings, rate_pps: float) -> None:
-    gap_s, last_s, window_s, sent, intended, stall_us = (
-        readings.number(f"gen_{name}") or 0
-        for name in (
-            "longest_gap_s",
-            "last_arrival_s",
-            "window_s",
-            "sent",
-            "intended",
-            "longest_stall_us",
-        )
-    )
-    if last_s < window_s * (1 - _MARGIN_SHARE):
+    counts = Counts.of_generator(readings)
+    sent, intended = counts.sent, required(readings, "gen_intended")
+    stall_us = required(readings, "gen_longest_stall_us")
+    # Both are absent if fewer than two frames came back.
+    gap_s = readings.number("gen_longest_gap_s") or counts.window_s
+    last_s = readings.number("gen_last_arrival_s")
+    if last_s is None or last_s < counts.window_s * (1 - _MARGIN_SHARE):
         readings.invalid.append("the DUT did not forward again within `reset_duration`")
     elif stall_us / 1e6 > gap_s / 2:
         readings.invalid.append("the longest gap may be the generator's own stall")
@@ -94,10 +91,9 @@ def _reset_trial(bench: Bench, point: Point, seed: int) -> Readings:
 
 
 def _run(run: "Run", rates: Rates) -> None:
-    frame_bytes = {point: units.mean_frame_bytes(point.text("size")) for point in run.plan.points}
     # The RFC resets under the smallest frames only.
     smallest = min(units.mean_frame_bytes(str(size)) for size in run.plan.settings["size"])
-    chosen = {p: rate for p, rate in rates.items() if frame_bytes[p] == smallest}
+    chosen = {p: rate for p, rate in rates.items() if fmean(p.frame_sizes) <= smallest}
     for point, repeat in run.interleaved(list(usable(run, chosen, TEST))):
         timed = point.replace(phase="reset", duration=point["reset_duration"])
         trial = run.trial(at_rate(timed, rates[point].lower_pps), repeat, _reset_trial)

@@ -36,6 +36,7 @@ def _sentence(point: Point, keys: Sequence[str]) -> str:
     size = f"{settings['size']}-byte" if isinstance(settings["size"], int) else settings["size"]
     others = point.label(key for key in keys if key not in ("size", "goal"))
     frames = f"{size} IPv{settings['ip']}/{str(settings['protocol']).upper()} frames"
+    frames = frames if size else "the capture's frames"
     start = f"With {frames}{f' ({others})' if others else ''}, the DUT"
     if estimate is None:
         return f"{start} has no figure: the search {notes(point)}."

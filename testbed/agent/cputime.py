@@ -6,16 +6,16 @@ import os
 import time
 from contextlib import suppress
 
-from pollbench.testbed.agent import files
+from pollbench.testbed.agent import family, files
 
 
 def group_members(group_id: int) -> list[int]:
-    members = []
-    for entry in os.listdir("/proc"):
-        with suppress(ValueError, OSError):
-            if os.getpgid(int(entry)) == group_id:
-                members.append(int(entry))
-    return members
+    return family.members(group_id)
+
+
+def _reaped_children_s(pid: int) -> float:
+    after_name = (files.read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
+    return sum(map(int, after_name[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def _tickless_cpus_exist() -> bool:
@@ -37,15 +37,22 @@ def _from_thread_stats_s(pid: int) -> float:
 
 
 def sample(group_id: int) -> tuple[float, dict[str, float]]:
-    """The monotonic time, and the CPU seconds so far of each process in a group."""
+    """The monotonic time, and the CPU seconds so far of each process of a program."""
     # A running thread's clock moves at the tick: every few ms, but once a second on a nohz_full
     # CPU. There the per-thread statistics are current, though coarser.
-    read_s = _from_thread_stats_s if _tickless_cpus_exist() else _from_clock_s
+    tickless = _tickless_cpus_exist()
+    if group_id in family.families and not tickless:
+        total_s = family.families[group_id].used_s()
+        if total_s is not None:
+            return time.monotonic(), {"cgroup": total_s}
+    read_s = _from_thread_stats_s if tickless else _from_clock_s
     members = group_members(group_id)
     used_s = {}
     for pid in members:
         with suppress(OSError):
-            used_s[str(pid)] = read_s(pid)
+            used_s[str(pid)] = read_s(pid) + (
+                _reaped_children_s(pid) if group_id in family.families else 0
+            )
     return time.monotonic(), used_s
 
 

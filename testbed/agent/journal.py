@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pollbench.testbed.agent import AgentError, files, server
+from pollbench.testbed.agent import AgentError, family, files, server
 
 _ROOT_STATE = Path("/run/pollbench")
 _JOURNAL = "journal.json"
@@ -131,6 +131,7 @@ def undo_to(keep: int) -> list[str]:
 
 def _finish(folder: Path) -> list[str]:
     with _guard:
+        family.end_recorded(folder)
         undone = _undo(folder, 0)
         shutil.rmtree(folder)
         return undone

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from pollbench.testbed.agent import AgentError, files, journal, server
+from pollbench.testbed.agent.family import Family, families
 
 _PR_SET_PDEATHSIG = 1
 _LOG_LIMIT_BYTES = 64 * 1024
@@ -35,15 +36,23 @@ _closing = False
 
 
 def _popen(
-    argv: list[str], env: dict[str, str], cpus: list[int] | None, nice: int, **streams: Any
+    argv: list[str],
+    env: dict[str, str],
+    cpus: list[int] | None,
+    nice: int,
+    family: Family | None = None,
+    **streams: Any,
 ) -> subprocess.Popen[bytes]:
     def prepare() -> None:
+        if family:
+            family.join()
         os.setpgid(0, 0)
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         os.sched_setaffinity(0, cpus or _cpus_at_start)
         if nice:
             os.setpriority(os.PRIO_PROCESS, 0, nice)
 
+    env = {**env, **family.environment} if family else env
     program = argv[0] if "/" in argv[0] else files.which(argv[0]) or argv[0]
     try:
         return subprocess.Popen(
@@ -63,6 +72,8 @@ def _popen(
 def _signal_group(pid: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, number)
+    if family := families.get(pid):
+        family.send_signal(number, but_group=pid)
 
 
 def run(
@@ -104,6 +115,9 @@ def _watch(handle: int, child: _Child) -> None:
         info = os.waitid(os.P_PID, child.process.pid, os.WEXITED | os.WNOWAIT)
         assert info is not None
         status = info.si_status if info.si_code == os.CLD_EXITED else -info.si_status
+        # A daemon's first process ends well, and leaves the work to another.
+        if status == 0 and (family := families.get(child.process.pid)):
+            family.wait()
         server.emit({"process": handle, "status": status})
     child.ended.set()
 
@@ -118,6 +132,7 @@ def spawn(
     nice: int,
     talks: bool,
     terminal: bool,
+    may_detach: bool = False,
 ) -> int:
     """Start a program. If it `talks`, its output lines go to the controller, else to its log."""
     log = tempfile.TemporaryFile(dir=journal.scratch())  # noqa: SIM115 (closed in end)
@@ -130,8 +145,9 @@ def spawn(
         try:
             if _closing:
                 raise AgentError("the run is ending")
+            family = Family.found(journal.scratch(), handle) if may_detach else None
             process = _popen(
-                argv, env, cpus, nice, cwd=cwd, stdin=its_end, stdout=stdout, stderr=log
+                argv, env, cpus, nice, family, cwd=cwd, stdin=its_end, stdout=stdout, stderr=log
             )
         except AgentError:
             os.close(our_end)
@@ -139,6 +155,8 @@ def spawn(
             raise
         finally:
             os.close(its_end)
+        if family:
+            families[process.pid] = family
         child = _children[handle] = _Child(process, os.fdopen(our_end, "wb", buffering=0), log)
     threading.Thread(target=_watch, args=(handle, child), daemon=True).start()
     return process.pid
@@ -168,16 +186,24 @@ def _log_text(log: IO[bytes]) -> str:
     return data.decode(errors="replace")
 
 
+def _kill(child: _Child) -> None:
+    _signal_group(child.process.pid, signal.SIGKILL)
+    if family := families.pop(child.process.pid, None):
+        family.end()
+
+
 def end(handle: int, grace_s: float, number: int | None) -> str:
     """Close its input and send `number`; kill its group after `grace_s`. Returns its log."""
     child = _children[handle]
     child.input.close()
     if number is not None:
         _signal_group(child.process.pid, number)
+    # One that is stopped would notice neither.
+    _signal_group(child.process.pid, signal.SIGCONT)
     child.ended.wait(grace_s)
     with _guard:
         if _children.pop(handle, None):
-            _signal_group(child.process.pid, signal.SIGKILL)
+            _kill(child)
     child.process.wait()
     with child.log:
         return _log_text(child.log)
@@ -192,9 +218,10 @@ def _end_all() -> None:
     for child in children:
         child.input.close()
         _signal_group(child.process.pid, signal.SIGTERM)
+        _signal_group(child.process.pid, signal.SIGCONT)
     for child in children:
         child.ended.wait(1)
-        _signal_group(child.process.pid, signal.SIGKILL)
+        _kill(child)
         child.process.wait()
 
 

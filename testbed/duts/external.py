@@ -154,6 +154,7 @@ def _start(
         | calibration.environment(rig, point),
         talks=False,
         stop_signal=signal.SIGINT,
+        may_detach=point["dut"] == "command",
     )
     with end.host.start("DUT", command) as process:
         dut = ExternalDut(end.host, process, sorted(set(cpus)), pace)

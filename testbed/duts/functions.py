@@ -1,6 +1,5 @@
 """What a point's network functions need beyond their own keys, and what they cannot do."""
 
-from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
@@ -60,7 +59,7 @@ def _validate_chain(point: Point, chain: list[str]) -> None:
     if "ipsec" not in chain or "ipsec-in" in chain or point["link"] not in ("cable", "veth"):
         return
     largest = STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
-    if max(units.frame_sizes(point.text("size"))) > largest:
+    if max(point.frame_sizes) > largest:
         raise InputError(
             f"size: in an ESP tunnel, frames of size {point['size']} would exceed the link's MTU",
             f"Give sizes of up to {largest}.",

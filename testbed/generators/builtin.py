@@ -8,6 +8,7 @@ from typing import Any
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
+from pollbench.testbed.generators import captures
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
 from pollbench.testbed.process import Command, Process
@@ -113,6 +114,8 @@ class BuiltinGenerator:
             "tail_ns": _ns(tail_s),
             "drain_ns": _ns(traffic.drain_s),
             "full_drain": traffic.full_drain,
+            "check_port": traffic.frame_check != "stamp",
+            "check_content": traffic.frame_check == "whole",
             "series_interval_ns": _ns(traffic.duration_s / _SERIES_POINTS),
         }
         if traffic.burst_s:
@@ -170,5 +173,6 @@ def start(rig: Rig, end: End, point: Point) -> Iterator[BuiltinGenerator]:
 KIND = GeneratorKind(
     start=start,
     needs=lambda rig, _: [program(rig.generator, "generator")],
+    caveats=captures.caveats,
     features=("count", "loss_times"),
 )

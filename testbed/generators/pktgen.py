@@ -11,6 +11,7 @@ from pollbench.analysis.errors import LabError
 from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.agent import processes
+from pollbench.testbed.counts import Counts
 from pollbench.testbed.generators import scripted
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
@@ -211,10 +212,10 @@ class Pktgen:
         with host.start("Pktgen", command) as process:
             readings = scripted.follow(self._rig, process, traffic, window, _TAIL_S)
             process.wait(self._rig.deadline_s(5))
-        window_s = readings.number("gen_window_s") or 0
+        counts = Counts.of_generator(readings)
         if traffic.rate_pps is not None:
-            readings.values["gen_intended"] = round(traffic.rate_pps * window_s)
-        lossless = readings.values["gen_sent"] == readings.values["gen_received"]
+            readings.values["gen_intended"] = round(traffic.rate_pps * counts.window_s)
+        lossless = counts.sent == counts.received
         if "gen_probes_timed" in readings.values:
             why = "frames were lost, and Pktgen does not say how many of them were probes"
             readings.set("gen_probes_lost", 0 if lossless else None, why)

@@ -4,12 +4,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pollbench.analysis.records import Readings
+from pollbench.testbed.counts import required
 from pollbench.testbed.duts.talking import TalkingDut
 from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import Rig, program
 
+# Handing a frame back takes a softirq on the CPU that forwarded it. Where the generator's CPUs
+# have this many times more of them than the DUT's, the frames were forwarded there.
+_SOFTIRQ_RATIO, _LEAST_SOFTIRQ_CORES = 20, 0.001
+_ON_THE_SENDERS_CPU = (
+    "the kernel did the DUT's work on the generator's CPU, where the two cannot be told apart; "
+    "steer it to the DUT's CPU with RPS"
+)
+
 
 class CoreTime:
+    # Set for a DUT that may leave the forwarding to the kernel, without saying where.
+    may_use_the_kernel = False
+
     def __init__(
         self, rig: Rig, process: Process, cpus: Sequence[int], generator_cpus: Sequence[int]
     ) -> None:
@@ -22,13 +34,18 @@ class CoreTime:
             self._columns["gen_softirq_cores"] = ("softirq", generator_cpus)
 
     def read(self) -> Readings:
-        shares = self._program.read().values
-        return Readings(
-            {
-                column: sum(float(shares[f"dut_{clock}_{cpu}"] or 0) for cpu in cpus)
-                for column, (clock, cpus) in self._columns.items()
-            }
-        )
+        shares = self._program.read()
+        cores = {
+            column: sum(required(shares, f"dut_{clock}_{cpu}") for cpu in cpus)
+            for column, (clock, cpus) in self._columns.items()
+        }
+        readings = Readings({**cores})
+        elsewhere = cores.get("gen_softirq_cores", 0)
+        if self.may_use_the_kernel and elsewhere > max(
+            _LEAST_SOFTIRQ_CORES, _SOFTIRQ_RATIO * cores["dut_softirq_cores"]
+        ):
+            readings.set("cpu_cores", None, _ON_THE_SENDERS_CPU)
+        return readings
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Readings
 from pollbench.testbed.duts.talking import TalkingDut
@@ -57,7 +56,7 @@ def metered(stack: ExitStack, rig: Rig, link: Link, point: Point) -> CoreTime:
 
 def validate(lab: Lab, point: Point) -> None:
     layout_of(lab, point)
-    if max(units.frame_sizes(point.text("size"))) > _MAX_FRAME_BYTES:
+    if max(point.frame_sizes) > _MAX_FRAME_BYTES:
         raise InputError(
             f"size: dut={point['dut']} on link={point['link']} takes no jumbo frames",
             f"Give at most {_MAX_FRAME_BYTES}.",

@@ -76,6 +76,7 @@ def _open(rig: Rig, point: Point) -> Iterator[Link]:
             far.run(f"ethtool -K {peer} tso off")
             far.set_up(peer)
         meter = stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
+        meter.may_use_the_kernel = point["dut"] == "command"
         yield Link(_end(near, names, meter.launcher), _end(far, peers), meter=meter)
 
 

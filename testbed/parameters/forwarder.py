@@ -47,7 +47,7 @@ def _default_ring_size(point: Point) -> int:
 
 
 def _default_max_frame_bytes(point: Point) -> int:
-    return max(STANDARD_FRAME_BYTES, *units.frame_sizes(point.text("size")))
+    return max(STANDARD_FRAME_BYTES, *point.frame_sizes)
 
 
 PARAMS = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal
 
 from pollbench.analysis import units
@@ -110,6 +111,11 @@ class Point(Mapping[str, Value]):
         """Equal for two points when nothing restarts between them."""
         return tuple(self.scoped("link", "dut", "dataplane", "pace").items())
 
+    @property
+    def frame_sizes(self) -> tuple[int, ...]:
+        """Only the generator's host reads a capture, so for one this is a lower bound."""
+        return units.frame_sizes(self.text("size") if self["size"] else units.MIN_FRAME_BYTES)
+
     def text(self, key: str) -> str:
         assert self[key] is not None, f"{key} does not apply to this point"
         return str(self[key])
@@ -128,5 +134,4 @@ class Point(Mapping[str, Value]):
 
     def pps(self, line_rate_bps: float, key: str = "rate") -> float | None:
         """A rate in frames per second at this point's size; None for `max`."""
-        frame_bytes = units.mean_frame_bytes(self.text("size"))
-        return units.parse_rate(self.text(key)).pps(frame_bytes, line_rate_bps)
+        return units.parse_rate(self.text(key)).pps(fmean(self.frame_sizes), line_rate_bps)

@@ -14,6 +14,7 @@ from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.text_files import MAX_TEXT_MB
 from pollbench.testbed.traffic import smallest_frame_bytes
 
+_OWN_FRAMES = ("constant", "poisson", "bursts", "ramp", "profile")
 _BURSTS = {"pattern": ("bursts",)}
 
 
@@ -29,20 +30,31 @@ def _default_redundancy(point: Point) -> str | None:
     return "50%" if point.has("nf", "dedup") else None
 
 
+def _default_frame_check(point: Point) -> str:
+    rewrites = any(point.has(key, "aes", "crc", "dedup") for key in ("nf", "finish_nf"))
+    return "port" if rewrites else "whole"
+
+
 PARAMS = (
     Param("rate", Load(), _default_rate, "offered load, over all directions"),
     Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
     Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
-    Param("size", FrameSize(), _default_size, "frame size in bytes, with the FCS"),
-    Param("duration", Time("10ms", "24h"), "1s", "length of the measured window"),
-    Param("warmup", Time("0s", "1h"), "200ms", "traffic before the window, not measured"),
-    Param("drain", Time("1ms", "1min"), "500ms", "longest wait for frames still on their way"),
     Param(
         "pattern",
-        Choice("constant", "poisson", "bursts", "ramp", "profile", "pcap"),
+        Choice(*_OWN_FRAMES, "pcap"),
         "constant",
         "spacing of frames; `ramp` rises to `rate` at half time and falls again",
     ),
+    Param(
+        "size",
+        FrameSize(),
+        _default_size,
+        "frame size in bytes, with the FCS",
+        when={"pattern": _OWN_FRAMES},
+    ),
+    Param("duration", Time("10ms", "24h"), "1s", "length of the measured window"),
+    Param("warmup", Time("0s", "1h"), "200ms", "traffic before the window, not measured"),
+    Param("drain", Time("1ms", "1min"), "500ms", "longest wait for frames still on their way"),
     Param("burst_on", Time("1us", "1min"), "1ms", "length of a burst", when=_BURSTS),
     Param("burst_off", Time("1us", "1min"), "9ms", "silence between bursts", when=_BURSTS),
     Param(
@@ -66,5 +78,12 @@ PARAMS = (
         Percentage(),
         _default_redundancy,
         "random payloads, of which this share repeat; zeroes unless given, 50% for nf=dedup",
+    ),
+    Param(
+        "frame_check",
+        Choice("whole", "port", "stamp"),
+        _default_frame_check,
+        "a frame is forwarded if it is back whole on the right port, on that port, or at all",
+        when={"generator": ("pollbench",)},
     ),
 )

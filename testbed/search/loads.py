@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pollbench.analysis.records import Trial
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.verdict import generator_may_have_lost
 
 if TYPE_CHECKING:
     from pollbench.testbed.runner import Measure, Run
@@ -22,7 +23,7 @@ class SearchError(Exception):
 
 class _GeneratorLimitError(Exception):
     def __init__(self, rate_pps: float, trial: Trial) -> None:
-        super().__init__(trial.invalid_reason)
+        super().__init__(trial.invalid_reason or generator_may_have_lost(trial))
         self.held_pps = min(rate_pps, trial.number("offered_pps") or rate_pps)
 
 
@@ -37,12 +38,20 @@ class Loads:
         self._run, self._repeat, self._rounds = run, repeat, rounds
         self.trials: list[Trial] = []
 
+    def _telling_trial(self, point: Point, measure: "Measure | None") -> Trial:
+        """Loss that the generator may have caused is a true reading, but refutes no rate."""
+        for _ in range(1 + point.integer("retries")):
+            trial = self._run.trial(point, self._repeat, measure)
+            if not (trial.valid and generator_may_have_lost(trial)):
+                break
+        return trial
+
     def trial(self, point: Point, rate_pps: float, measure: "Measure | None" = None) -> Trial:
         """Only for use inside `under_ceiling`."""
         proven = any((trial.number("rate_pps") or 0) >= round(rate_pps) for trial in self.trials)
         for _ in range(self._rounds if proven else 1):
-            trial = self._run.trial(at_rate(point, rate_pps), self._repeat, measure)
-            if trial.valid:
+            trial = self._telling_trial(at_rate(point, rate_pps), measure)
+            if trial.valid and not generator_may_have_lost(trial):
                 self.trials.append(trial)
                 return trial
             if trial.values.get("failed"):

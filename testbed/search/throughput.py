@@ -1,6 +1,7 @@
 """The throughput search on a lab: the highest rate that meets each loss goal."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
@@ -38,9 +39,9 @@ _BESIDE = (
 )
 
 
-def line_rate_pps(lab: Lab, point: Point) -> float:
-    """Over all directions."""
-    frame_bytes = units.mean_frame_bytes(point.text("size"))
+def line_rate_pps(lab: Lab, point: Point, frame_bytes: float | None = None) -> float:
+    """Over all directions. For a capture, give the mean size of the frames that were sent."""
+    frame_bytes = frame_bytes or fmean(point.frame_sizes)
     return units.line_rate_pps(lab.line_rate_bps, frame_bytes) * point.integer("directions")
 
 
@@ -58,6 +59,8 @@ def validate(lab: Lab, point: Point) -> None:
         raise InputError(f"width: {point['width']} is out of range", "Give 0.01% to 50%.")
     if point.ratio("loss") > 0.5:
         raise InputError(f"loss: {point['loss']} is out of range", "Give 0% to 50%.")
+    if point["pcap"] and point["rate"] == "max":
+        raise InputError("rate: a search with a capture needs a ceiling", "Give the rate in pps.")
     if point["pattern"] in SHAPED_PATTERNS:
         raise InputError("a search needs a steady load", f"Leave pattern={point['pattern']} out.")
 
@@ -75,10 +78,13 @@ class Throughput:
     # The full-length trial that met the goal at the lower bound.
     trial: Trial | None
     anything_forwarded: bool
+    # Of a capture's frames, as they were sent.
+    mean_frame_bytes: float | None = None
 
     def row(self, lab: Lab, point: Point, repeat: int) -> Row:
         """For the table `results`."""
-        share = self.lower_pps / line_rate_pps(lab, point)
+        line_pps = line_rate_pps(lab, point, self.mean_frame_bytes)
+        share = self.lower_pps / line_pps
         return {
             **point,
             "repeat": repeat,
@@ -88,7 +94,7 @@ class Throughput:
             "at_least": self.limited_by != "dut",
             "limited_by": self.limited_by,
             "throughput_bps": share * lab.line_rate_bps * point.integer("directions"),
-            "line_rate_pps": line_rate_pps(lab, point),
+            "line_rate_pps": line_pps,
             "line_rate_share": share,
             "forwards": self.anything_forwarded,
             "trial": self.trial.index if self.trial else None,
@@ -134,10 +140,12 @@ def find_throughput(run: "Run", point: Point, repeat: int) -> list[Throughput]:
         return METHODS[point.text("search")](replace(spec, ceiling_pps=ceiling), try_rate)
 
     found, held_pps = loads.under_ceiling(_FLOOR_PPS, asked_pps, search)
+    frame_bytes = max(loads.trials, key=lambda t: t.number("sent") or 0).number("mean_frame_bytes")
+    line_pps = line_rate_pps(run.lab, point, frame_bytes)
     if held_pps < asked_pps:
         limit = "generator"
     else:
-        limit = "link" if asked_pps >= round(line_rate_pps(run.lab, point)) else "ceiling"
+        limit = "link" if asked_pps >= round(line_pps) else "ceiling"
     forwarded = any(trial.number("received") for trial in loads.trials)
     results = []
     for goal, bounds in found.items():
@@ -148,6 +156,8 @@ def find_throughput(run: "Run", point: Point, repeat: int) -> list[Throughput]:
         upper_pps = None if bounds.upper_pps is None else round(bounds.upper_pps)
         limited_by = limit if upper_pps is None else "dut"
         results.append(
-            Throughput(goal, lower_pps, upper_pps, limited_by, held_pps, trial, forwarded)
+            Throughput(
+                goal, lower_pps, upper_pps, limited_by, held_pps, trial, forwarded, frame_bytes
+            )
         )
     return results

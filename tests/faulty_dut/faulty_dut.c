@@ -6,6 +6,7 @@
  * Times count from the first frame that it receives.
  */
 #include <rte_ethdev.h>
+#include <rte_random.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,16 +18,21 @@
 #define BURST 32
 #define QUEUE_FRAMES 4096
 #define MOST_MBUFS 16383
+#define TTL_OFFSET 22
 #define UDP_PAYLOAD_OFFSET 42
 
 static struct {
     double drop_every, duplicate_every, swap_every, shorten_every;
+    double reflect_every, corrupt_every, miscount_every; /* port, payload, IPv4's checksum */
+    double lossy_share; /* of its starts, chosen at random, in which drop_every applies */
+    double deaf_for_ms; /* it drops everything for so long */
     double delay_us;
     double police_pps, police_burst;   /* a token bucket; what exceeds it is dropped */
     double quota_pps;                  /* the same, but proof against stalls: see within_quota */
     double capacity_pps, queue_frames; /* a server of that speed behind a drop-tail queue */
     double hang_after_ms, hang_for_ms, die_after_ms;
-} faults = {.police_burst = 1024, .queue_frames = QUEUE_FRAMES, .hang_for_ms = 1e9};
+} faults = {
+    .lossy_share = 1, .police_burst = 1024, .queue_frames = QUEUE_FRAMES, .hang_for_ms = 1e9};
 
 static struct {
     struct rte_mbuf *frame;
@@ -52,6 +58,11 @@ static void read_fault(const char *word)
         {"--duplicate-every=%lf", &faults.duplicate_every},
         {"--swap-every=%lf", &faults.swap_every},
         {"--shorten-every=%lf", &faults.shorten_every},
+        {"--reflect-every=%lf", &faults.reflect_every},
+        {"--corrupt-every=%lf", &faults.corrupt_every},
+        {"--miscount-every=%lf", &faults.miscount_every},
+        {"--lossy-share=%lf", &faults.lossy_share},
+        {"--deaf-for-ms=%lf", &faults.deaf_for_ms},
         {"--delay-us=%lf", &faults.delay_us},
         {"--police-pps=%lf", &faults.police_pps},
         {"--police-burst=%lf", &faults.police_burst},
@@ -146,6 +157,12 @@ static void accept_frame(struct rte_mbuf *frame, double time_us)
     }
     if (is_nth(number, faults.shorten_every))
         rte_pktmbuf_trim(frame, 1);
+    if (is_nth(number, faults.reflect_every))
+        frame->port = (frame->port + rte_eth_dev_count_avail() - 1) % rte_eth_dev_count_avail();
+    if (is_nth(number, faults.corrupt_every))
+        *rte_pktmbuf_mtod_offset(frame, uint8_t *, frame->data_len - 1) ^= 1;
+    if (is_nth(number, faults.miscount_every))
+        *rte_pktmbuf_mtod_offset(frame, uint8_t *, TTL_OFFSET) -= 1;
     if (is_nth(number, faults.swap_every) && overtaken == NULL) {
         overtaken = frame;
         return;
@@ -193,6 +210,10 @@ static _Noreturn void forward(uint16_t ports)
         double time_us = now_us();
         if (first_us == 0 && count > 0)
             first_us = time_us;
+        if (time_us - first_us < faults.deaf_for_ms * 1e3) {
+            rte_pktmbuf_free_bulk(frames, count);
+            continue;
+        }
         for (uint16_t i = 0; i < count; i++) {
             frames[i]->port = port;
             accept_frame(frames[i], time_us);
@@ -210,6 +231,8 @@ int main(int argc, char *argv[])
         rte_exit(3, "faulty-dut: no DPDK port\n");
     for (int i = used + 1; i < argc; i++)
         read_fault(argv[i]);
+    if ((double)rte_rand_max(1000) >= faults.lossy_share * 1000)
+        faults.drop_every = 0;
     for (unsigned mbufs = MOST_MBUFS; pool == NULL && mbufs > QUEUE_FRAMES; mbufs /= 2)
         pool = rte_pktmbuf_pool_create("frames", mbufs, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
                                        SOCKET_ID_ANY);

@@ -26,12 +26,18 @@ static void add_frame(struct capture *capture, const struct pcap_pkthdr *record,
                       const uint8_t *frame, double time_ns, unsigned max_size)
 {
     struct headers headers;
-    if (record->len > max_size - FCS_BYTES || record->caplen > record->len ||
-        !headers_find(frame, record->caplen, &headers) ||
+    if (record->caplen > record->len || !headers_find(frame, record->caplen, &headers) ||
         (headers.protocol != IPPROTO_UDP && headers.protocol != IPPROTO_TCP)) {
         capture->skipped++;
         return;
     }
+    if (record->len > max_size - FCS_BYTES) {
+        capture->skipped++;
+        capture->oversize++;
+        capture->largest = RTE_MAX(capture->largest, (uint64_t)record->len + FCS_BYTES);
+        return;
+    }
+    capture->truncated += record->caplen < record->len;
     bool tcp = headers.protocol == IPPROTO_TCP;
     unsigned payload_bytes = record->caplen - headers.payload;
     /* Captures from several queues step back in time now and then. */

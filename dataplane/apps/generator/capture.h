@@ -23,7 +23,10 @@ struct capture {
     size_t count;
     uint8_t *payloads;
     size_t payload_bytes;
-    uint64_t skipped; /* not UDP or TCP over IP, or larger than the link takes */
+    uint64_t skipped;   /* not UDP or TCP over IP, or oversize */
+    uint64_t oversize;  /* larger than the link takes */
+    uint64_t largest;   /* of those, with the FCS */
+    uint64_t truncated; /* kept, with zeroes for the payload that was not captured */
 };
 
 int capture_read(struct capture *capture, const char *path, unsigned max_size,

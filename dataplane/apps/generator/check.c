@@ -37,9 +37,9 @@ static void listen_on(struct check *check, unsigned port)
     struct rte_mbuf *frames[BURST];
     unsigned count = rte_eth_rx_burst(check->rig->ports[port].id, 0, frames, BURST);
     for (unsigned i = 0; i < count; i++) {
-        bool encrypted;
-        const struct stamp *stamp = headers_find_stamp(rte_pktmbuf_mtod(frames[i], uint8_t *),
-                                                       frames[i]->data_len, &encrypted);
+        struct headers found;
+        const struct stamp *stamp =
+            headers_find_stamp(rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len, &found);
         if (stamp == NULL || !stamp_is_of_run(stamp, check->tag)) {
             rig_answer(check->rig, check->frames, port, frames[i]);
             continue;

@@ -101,7 +101,7 @@ static __rte_always_inline uint32_t ipv4_destination(const struct frames *frames
     uint64_t bits = random_for(frames, frame);
     if (frame->destinations == DESTINATIONS_NETWORKS)
         return pb_test_ipv4(side, (bits & 0xff00) | 1);
-    if (frames->sealed && frames->directions == 1)
+    if (frames_go_anywhere(frames))
         return any_unicast_ipv4(bits);
     return pb_test_ipv4(side, (uint16_t)bits);
 }
@@ -312,4 +312,45 @@ void frames_write(const struct frames *frames, unsigned direction, uint64_t sequ
         write_captured(frames, frame, buffers, lengths, count);
     else
         write_cycle(frames, frame, frames_have_payload(frames), buffers, lengths, count);
+}
+
+static bool is_zeroes(const uint8_t *bytes, unsigned count)
+{
+    uint8_t any = 0;
+    for (unsigned i = 0; i < count; i++)
+        any |= bytes[i];
+    return any == 0;
+}
+
+static __rte_noinline bool payload_is_as_sent(const struct frames *frames, uint64_t sequence,
+                                              const uint8_t *payload, unsigned held_bytes)
+{
+    static _Thread_local uint8_t sent[UINT16_MAX];
+    uint32_t tag = stamp_tag((const struct stamp *)payload);
+    struct frame frame = {.direction = tag & TAG_DIRECTION, .sequence = sequence, .mark = tag};
+    write_payload(frames, &frame, sent, held_bytes);
+    return memcmp(payload + STAMP_BYTES, sent + STAMP_BYTES, held_bytes - STAMP_BYTES) == 0;
+}
+
+enum damage frames_inspect(const struct frames *frames, uint64_t sequence, const uint8_t *data,
+                           const struct headers *found, unsigned held_bytes, unsigned length)
+{
+    const uint8_t *payload = data + found->payload;
+    unsigned direction = stamp_tag((const struct stamp *)payload) & TAG_DIRECTION;
+    unsigned sent_headers = headers_bytes(frames->ipv6, frames->tcp);
+    if (frames->capture != NULL) {
+        const struct capture_frame *captured = frames_captured(frames, direction, sequence);
+        sent_headers = headers_bytes(captured->ipv6, captured->tcp);
+    }
+    if (length - found->payload != frames_length(frames, direction, sequence) - sent_headers)
+        return DAMAGE_LENGTH;
+
+    unsigned ip = found->addresses - offsetof(struct rte_ipv4_hdr, src_addr);
+    if (!found->ipv6 && rte_raw_cksum(data + ip, found->transport - ip) != UINT16_MAX)
+        return DAMAGE_CONTENT;
+    held_bytes -= found->payload;
+    bool intact = frames_have_payload(frames)
+                      ? payload_is_as_sent(frames, sequence, payload, held_bytes)
+                      : is_zeroes(payload + STAMP_BYTES, held_bytes - STAMP_BYTES);
+    return intact ? DAMAGE_NONE : DAMAGE_CONTENT;
 }

@@ -44,6 +44,11 @@ static inline unsigned frames_min_size(bool ipv6, bool tcp)
     return size > RTE_ETHER_MIN_LEN ? size : RTE_ETHER_MIN_LEN;
 }
 
+static inline bool frames_go_anywhere(const struct frames *frames)
+{
+    return frames->destinations == DESTINATIONS_RANDOM && frames->sealed && frames->directions == 1;
+}
+
 /* Whether frames_write fills in payloads, and so leaves its buffers dirty past the template. */
 static inline bool frames_have_payload(const struct frames *frames)
 {
@@ -73,5 +78,17 @@ void frames_prepare(struct frames *frames);
  * must hold at least a template, and be zeroed beforehand unless frames_have_payload. */
 void frames_write(const struct frames *frames, unsigned direction, uint64_t sequence, uint64_t mark,
                   uint8_t *const buffers[], uint16_t lengths[], unsigned count);
+
+enum damage {
+    DAMAGE_NONE,
+    DAMAGE_LENGTH,
+    DAMAGE_CONTENT,
+};
+
+/* Compares a frame that came back, and has our stamp, with what was sent. A DUT may rewrite and
+ * add headers, but not the payload, and must leave IPv4's checksum right. Only the first
+ * held_bytes of its length are in data. */
+enum damage frames_inspect(const struct frames *frames, uint64_t sequence, const uint8_t *data,
+                           const struct headers *found, unsigned held_bytes, unsigned length);
 
 #endif

@@ -58,13 +58,11 @@ static inline bool headers_find(const uint8_t *frame, unsigned bytes, struct hea
 
 /* Where a stamp would be, or NULL. The ipsec function copies it behind the encrypted packet. */
 static inline const struct stamp *headers_find_stamp(const uint8_t *frame, unsigned bytes,
-                                                     bool *encrypted)
+                                                     struct headers *found)
 {
-    struct headers found;
-    if (!headers_find(frame, bytes, &found))
+    if (!headers_find(frame, bytes, found))
         return NULL;
-    *encrypted = found.protocol == IPPROTO_ESP;
-    unsigned offset = *encrypted ? bytes - STAMP_BYTES : found.payload;
+    unsigned offset = found->protocol == IPPROTO_ESP ? bytes - STAMP_BYTES : found->payload;
     return offset + STAMP_BYTES <= bytes ? (const struct stamp *)(frame + offset) : NULL;
 }
 

@@ -11,6 +11,7 @@
 static const char usage[] =
     "usage: pollbench-generator EAL-ARGUMENTS -- [OPTION]...\n"
     "       pollbench-generator --write-pcap=FILE --count=N [FRAME-OPTION]...\n"
+    "       pollbench-generator --describe-pcap=FILE [--max-frame-bytes=N]\n"
     "\n"
     "Takes the requests check, run, end and stop on standard input, one JSON object per line.\n"
     "One worker lcore sends and receives; given a second, that one receives.\n"
@@ -103,20 +104,24 @@ static int serve(int argc, char *argv[], struct pb_error *error)
     return 0;
 }
 
-static bool wants_pcap(int argc, char *argv[])
+typedef int pcap_job(struct pb_options *options, struct pb_error *error);
+
+static pcap_job *wanted_pcap_job(int argc, char *argv[])
 {
     for (int i = 1; i < argc; i++) {
         if (strncmp(argv[i], "--write-pcap", strlen("--write-pcap")) == 0)
-            return true;
+            return write_pcap;
+        if (strncmp(argv[i], "--describe-pcap", strlen("--describe-pcap")) == 0)
+            return describe_pcap;
     }
-    return false;
+    return NULL;
 }
 
-static int write_pcap_from_words(int argc, char *argv[], struct pb_error *error)
+static int do_pcap_job(pcap_job *job, int argc, char *argv[], struct pb_error *error)
 {
     int first = strcmp(argv[1], "--") == 0 ? 2 : 1;
     struct pb_options *options = pb_options_from_words(argc - first, argv + first, error);
-    int result = options == NULL ? -1 : write_pcap(options, error);
+    int result = options == NULL ? -1 : job(options, error);
     pb_options_free(options);
     return result;
 }
@@ -128,8 +133,9 @@ int main(int argc, char *argv[])
         fputs(usage, stdout);
         return EXIT_SUCCESS;
     }
-    if (wants_pcap(argc, argv)) {
-        if (write_pcap_from_words(argc, argv, &error) == 0)
+    pcap_job *job = wanted_pcap_job(argc, argv);
+    if (job != NULL) {
+        if (do_pcap_job(job, argc, argv, &error) == 0)
             return EXIT_SUCCESS;
         /* Only now: an open channel ends the program when standard input closes. */
         pb_control_open();

@@ -59,14 +59,34 @@ static void note_arrival(struct receiver *receiver, uint64_t ticks)
     receiver->last_arrival_ticks = ticks;
 }
 
+/* Counts the fault, if the frame has one. */
+static bool is_forwarded(struct receiver *receiver, unsigned port, const struct rte_mbuf *frame,
+                         const struct headers *found, unsigned direction, uint64_t sequence)
+{
+    const struct trial *trial = receiver->setup.trial;
+    if (trial->check_port && !rig_spreads(receiver->setup.rig) &&
+        port != rig_port_of(receiver->setup.rig, !direction)) {
+        receiver->wrong_port++;
+        return false;
+    }
+    if (!trial->check_content || found->protocol == IPPROTO_ESP)
+        return true;
+    enum damage damage =
+        frames_inspect(&trial->frames, sequence, rte_pktmbuf_mtod(frame, uint8_t *), found,
+                       frame->data_len, frame->pkt_len);
+    receiver->wrong_length += damage == DAMAGE_LENGTH;
+    receiver->corrupted += damage == DAMAGE_CONTENT;
+    return damage == DAMAGE_NONE;
+}
+
 /* Returns whether it is one of this run's. */
 static bool take_frame(struct receiver *receiver, const struct poll *poll,
                        const struct rte_mbuf *frame)
 {
     const struct run_setup *setup = &receiver->setup;
-    bool encrypted = false;
+    struct headers found;
     const struct stamp *stamp =
-        headers_find_stamp(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, &encrypted);
+        headers_find_stamp(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, &found);
     if (stamp == NULL || !stamp_is_of_run(stamp, setup->tag))
         return false;
     if (!(stamp_tag(stamp) & TAG_WINDOW)) {
@@ -78,16 +98,14 @@ static bool take_frame(struct receiver *receiver, const struct poll *poll,
     uint64_t sequence = stamp_sequence(stamp, poll->numbered[direction]);
     if (sequence >= poll->numbered[direction])
         return false;
+    if (!is_forwarded(receiver, poll->port, frame, &found, direction, sequence))
+        return true;
 
     enum arrival arrival = tracker_add(&receiver->trackers[direction], sequence);
     receiver->arrivals[arrival]++;
     if (arrival == ARRIVAL_DUPLICATE || arrival == ARRIVAL_TOO_LATE)
         return true;
     receiver->total_bytes += frame->pkt_len + FCS_BYTES;
-    receiver->wrong_length +=
-        !encrypted && frame->pkt_len != frames_length(&setup->trial->frames, direction, sequence);
-    receiver->wrong_port +=
-        !rig_spreads(setup->rig) && poll->port != rig_port_of(setup->rig, !direction);
     note_arrival(receiver, poll->ticks);
     time_frame(receiver, poll, stamp_age_ticks(stamp, poll->ticks));
     return true;

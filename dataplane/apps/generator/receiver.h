@@ -20,6 +20,7 @@ struct receiver {
     uint64_t arrivals[ARRIVAL_KINDS];
     uint64_t wrong_length;
     uint64_t wrong_port;
+    uint64_t corrupted;
     uint64_t last_arrival_ticks;
     uint64_t longest_gap_ticks;
     uint64_t longest_stall_ticks;

@@ -37,6 +37,7 @@ static void report_counts(json_t *report, const struct receiver *receiver, uint6
         {"too_late", receiver->arrivals[ARRIVAL_TOO_LATE]},
         {"wrong_length", receiver->wrong_length},
         {"wrong_port", receiver->wrong_port},
+        {"corrupted", receiver->corrupted},
         {"foreign", receiver->foreign},
         {"rx_dropped", rx_dropped},
         {"total_received", received + receiver->outside_window},

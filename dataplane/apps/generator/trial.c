@@ -262,6 +262,10 @@ int trial_read(struct trial *trial, struct pb_options *options, const struct wir
         read_frames(&trial->frames, options, *wiring, error) < 0 ||
         read_phases(trial, options, error) < 0)
         return -1;
+    /* Any port may be the right one for an address outside the test networks. */
+    trial->check_port =
+        pb_option_bool(options, "check-port", true) && !frames_go_anywhere(&trial->frames);
+    trial->check_content = pb_option_bool(options, "check-content", true);
     /* Not the frames' own seed, or a frame's address would tell the gap before it. */
     trial->schedule.seed = ~trial->frames.seed;
     return pb_options_finish(options, error);

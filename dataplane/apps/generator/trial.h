@@ -29,6 +29,9 @@ struct trial {
     uint64_t count; /* 0 for a window that ends by time */
     bool full_drain;
     bool receive;
+    /* What a frame must pass, beyond having its stamp, to count as received. */
+    bool check_port;
+    bool check_content;
 };
 
 /* Field foo_bar becomes option foo-bar, and a list the comma-separated list of its leaves. */

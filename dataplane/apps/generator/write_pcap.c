@@ -4,6 +4,7 @@
 #include <pcap/pcap.h>
 
 #include "apps/generator/trial.h"
+#include "common/report.h"
 
 #define MAX_SIZE 16000
 #define FIX_PATH "give a path that can be written, on a disk with room"
@@ -55,4 +56,32 @@ int write_pcap(struct pb_options *options, struct pb_error *error)
     if (trial.count == 0)
         return pb_fail_input(error, "give --count", "--write-pcap needs a number of frames");
     return write_file(&trial, path, error);
+}
+
+int describe_pcap(struct pb_options *options, struct pb_error *error)
+{
+    const char *path = pb_option_string(options, "describe-pcap", "");
+    unsigned max_size = (unsigned)pb_option_uint(options, "max-frame-bytes", RTE_ETHER_MAX_LEN,
+                                                 RTE_ETHER_MIN_LEN, MAX_SIZE);
+    struct capture capture = {0};
+    if (pb_options_finish(options, error) < 0 ||
+        capture_read(&capture, path, max_size, error) < 0) {
+        capture_free(&capture);
+        return -1;
+    }
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < capture.count; i++)
+        bytes += capture.frames[i].size;
+    json_t *report = json_object();
+    pb_report_count(report, "frames", capture.count);
+    pb_report_count(report, "bytes", bytes);
+    pb_report_count(report, "skipped", capture.skipped);
+    pb_report_count(report, "oversize", capture.oversize);
+    pb_report_count(report, "largest_bytes", capture.largest);
+    pb_report_count(report, "truncated", capture.truncated);
+    json_dumpf(report, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(report);
+    capture_free(&capture);
+    return 0;
 }

@@ -43,11 +43,11 @@ UNIT_TEST(a_burst_is_the_same_as_its_frames_one_by_one)
         for (unsigned i = 0; i < FRAMES; i++) {
             uint8_t single[BUFFER_BYTES] = {0};
             uint16_t length;
-            bool encrypted;
+            struct headers parts;
             frames_write(&trial.frames, 1, first + i, 77, (uint8_t *[]){single}, &length, 1);
             assert_memory_equal(single, burst[i], BUFFER_BYTES);
             assert_int_equal(lengths[i], frames_length(&trial.frames, 1, first + i));
-            const struct stamp *stamp = headers_find_stamp(burst[i], lengths[i], &encrypted);
+            const struct stamp *stamp = headers_find_stamp(burst[i], lengths[i], &parts);
             assert_non_null(stamp);
             assert_int_equal(stamp_sequence(stamp, first + FRAMES), first + i);
         }
@@ -57,9 +57,9 @@ UNIT_TEST(a_burst_is_the_same_as_its_frames_one_by_one)
 UNIT_TEST(the_stamp_of_an_encrypted_frame_is_at_its_end)
 {
     uint8_t frame[100] = {[12] = 0x08, [14] = 0x45, [23] = IPPROTO_ESP};
-    bool encrypted = false;
-    assert_ptr_equal(headers_find_stamp(frame, sizeof(frame), &encrypted), frame + 88);
-    assert_true(encrypted);
+    struct headers parts;
+    assert_ptr_equal(headers_find_stamp(frame, sizeof(frame), &parts), frame + 88);
+    assert_int_equal(parts.protocol, IPPROTO_ESP);
 }
 
 /* Each frame has a block of its own size, so that the sanitizer sees any read past its end. */
@@ -82,8 +82,8 @@ UNIT_TEST(damaged_frames_are_never_read_past_their_end)
         unsigned length = 1 + pb_random_at(round, 999) % sizeof(bytes);
         uint8_t *frame = memcpy(malloc(length), bytes, length);
         uint8_t reply[NEIGHBOUR_REPLY_BYTES];
-        bool encrypted;
-        const uint8_t *stamp = (const uint8_t *)headers_find_stamp(frame, length, &encrypted);
+        struct headers parts;
+        const uint8_t *stamp = (const uint8_t *)headers_find_stamp(frame, length, &parts);
         assert_true(stamp == NULL || (stamp >= frame && stamp + STAMP_BYTES <= frame + length));
         assert_int_equal(neighbour_answer(&trial.frames, &mac, frame, length, reply), 0);
         stamps += stamp != NULL;
