@@ -6,6 +6,7 @@ from statistics import fmean
 
 from pollbench.analysis.columns import digits
 from pollbench.analysis.contrast import Contrast, contrasts, surest_cut
+from pollbench.analysis.evidence import settled
 from pollbench.analysis.points import Point, distinguishing, order, select, trial_points
 from pollbench.analysis.records import Findings
 from pollbench.analysis.result import Result
@@ -77,7 +78,7 @@ def _published(points: Sequence[Point], ports: Value) -> list[Curve]:
     for end, (gbps, cut) in zip((0, -1), cuts, strict=False):
         point = nearest_rate(fixed, gbps, end)
         x.append(fmean(point.samples("rate_pps")))
-        y.append(fmean(point.samples(LATENCY)) * (1 - cut))
+        y.append(settled(point.estimate(LATENCY), LATENCY).mean * (1 - cut))
     label = "published cut, off our fixed batch"
     return [Curve(label=label, x=x, y=y, source="published", column=LATENCY)] * bool(x)
 

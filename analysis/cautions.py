@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from statistics import fmean
 
 from pollbench.analysis.columns import digits
-from pollbench.analysis.records import Trial
+from pollbench.analysis.disturbance import GENERATOR_STALL, disturbance, taken_cores
+from pollbench.analysis.points import (
+    Point,
+    distinguishing,
+    parameter_keys,
+    table_points,
+    trial_points,
+)
+from pollbench.analysis.precision import widest
 from pollbench.analysis.result import Result
+from pollbench.analysis.units import parse_ratio
+from pollbench.analysis.views import Row
 
-_DISTURBING_CORES = 0.2
 EMULATED = "Measured in emulated guests: timings are unfit for comparison."
 _LIMITS_OF_AUTO = {
     "dut_budget_too_tight": "no wait on this host was short enough for it, so auto spun",
@@ -37,27 +45,52 @@ def power_notes(*results: Result) -> list[str]:
     return ["In a local lab, power includes the generator's."] if shared else []
 
 
-def _taken_cores(trials: Sequence[Trial]) -> float:
-    others = fmean(trial.number("other_cpu_cores") or 0 for trial in trials)
-    # A sleeping CPU that the hypervisor is slow to wake looks idle, and one such trial is enough to
-    # move a mean latency.
-    return max(others, *(trial.number("steal_cores") or 0 for trial in trials))
+def _disturbance(result: Result, points: Sequence[Point]) -> list[str]:
+    def cause(rows: Sequence[Row]) -> str | None:
+        worst = max(rows, key=lambda row: max(taken_cores(row, row).values(), default=0))
+        return disturbance(worst, worst)
+
+    found = []
+    # A search's steps are no repeats, and it sees to the generator's stalls itself.
+    if left_out := [row for point in points for row in point.disturbed if not row.get("phase")]:
+        found.append(
+            f"{result.folder}: {len(left_out)} of {len(result.records)} trials were disturbed, and "
+            f"are left out of the figures. In the worst, {cause(left_out)}."
+        )
+    used = [
+        row
+        for point in points
+        for row in (*point.rows, *(row for row in point.disturbed if row.get("phase")))
+        if row["disturbed"]
+        and (
+            disturbance(row, row) != GENERATOR_STALL or (row["loss_ratio"] and not row.get("phase"))
+        )
+    ]
+    if used:
+        found.append(
+            f"{result.folder}: {len(used)} of {len(result.records)} trials were disturbed and had "
+            f"to be used, so their figures are not the DUT's own. In the worst, {cause(used)}. "
+            "Run again on a quiet host."
+        )
+    return found
 
 
-def _disturbance(result: Result) -> list[str]:
-    by_point: dict[int, list[Trial]] = {}
-    for trial in result.records:
-        shared_on_purpose = trial.point.get("corunner") not in (None, "none")
-        if trial.valid and trial.number("other_cpu_cores") is not None and not shared_on_purpose:
-            by_point.setdefault(hash(tuple(trial.point.values())), []).append(trial)
-    taken = map(_taken_cores, by_point.values())
-    disturbed = [cores for cores in taken if cores > _DISTURBING_CORES]
-    if not disturbed:
+def _precision(result: Result, points: Sequence[Point]) -> list[str]:
+    (asked,) = result.manifest.settings.get("precision", [None])[:1] or [None]
+    if asked is None or result.manifest.kind == "versus":
         return []
+    searches = [row for row in result.findings.results if row.get("throughput_pps")]
+    if searches:
+        points = table_points(searches, parameter_keys(result))
+    repeated = [point for point in points if point.parameters.get("stage") != "search"]
+    worst = widest(repeated)
+    if worst is None or worst.share <= parse_ratio(str(asked)):
+        return []
+    reach = f"reaches {digits(100 * worst.share, 2)} %" if worst.share < 1e3 else "is open"
+    where = worst.point.label(distinguishing(repeated))
     return [
-        f"{result.folder}: at {len(disturbed)} of {len(by_point)} points, other programs or the "
-        f"hypervisor took up to {digits(max(disturbed), 2)} cores of the DUT's CPUs, so CPU and "
-        "latency there are not the DUT's own. Run again on a quiet host."
+        f"{result.folder}: the precision of {asked} was not reached within time_limit. The widest "
+        f"interval, of {worst.column}{f' at {where}' if where else ''}, {reach}."
     ]
 
 
@@ -86,4 +119,11 @@ def _doubts(result: Result) -> list[str]:
 
 def warnings(result: Result) -> list[str]:
     """What went wrong with the folder or during the run."""
-    return [*result.warnings, *_disturbance(result), *_doubts(result), *_limits_of_auto(result)]
+    points = trial_points(result)
+    return [
+        *result.warnings,
+        *_disturbance(result, points),
+        *_precision(result, points),
+        *_doubts(result),
+        *_limits_of_auto(result),
+    ]

@@ -49,6 +49,7 @@ _QUANTITIES = {
     "system_joules_per_mpacket": "System energy",
     "latency_mean_us": "Mean latency",
     "latency_max_us": "Worst latency",
+    "latency_budgeted_us": "Latency at the budget's percentile",
     "net_rx_softirqs_per_s": "NET_RX softirqs",
     "dut_footprint_bytes": "Memory cycled through",
     "dut_footprint_buffers": "Buffers cycled through",
@@ -64,7 +65,10 @@ _UNITS = {
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
 _NEVER_NEGATIVE = re.compile(
-    r"loss_ratio|cpu_cores|latency_(p\d+|mean|max)_us|throughput_pps|(package|system)_watts|rx_pps"
+    r"loss_ratio|sent|received|window_s|(latency|gen|dut|thread|cpu\d+)_\w+"
+    r"|\w*(_pps|_bps|_per_s|_frames|_bytes|_watts|_joules|joules_per_mpacket|_mhz)"
+    r"|(cpu|busy|other_cpu|corunner_cpu|softirq|irq|steal|runqueue_wait)_cores"
+    r"|(recovery|reset)\w*_[mu]?s|\w+_buffer_us|line_rate_share|corunner_\w+|\w+_residency\w*"
 )
 _SETTING = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|%|[kMG]?[pb]ps)")
 _SETTING_UNITS = {
@@ -149,17 +153,16 @@ class Column:
         return f"{sign}{digits(value * shown.factor)} {shown.unit}".rstrip()
 
     def cell(self, estimate: Estimate | None) -> str:
-        """A mean and its interval's half-width, without the unit."""
+        """A figure and its interval, without the unit, as in "12.3 (9.8\N{EN DASH}16)"."""
         if estimate is None:
             return ABSENT
-        mean = estimate.mean * self.factor
-        if estimate.high is None or estimate.high == estimate.mean:
-            return digits(mean) + ("" if estimate.high is None else " ±0")
-        half = estimate.high * self.factor - mean
-        places = max(0, 2 - math.floor(math.log10(max(abs(mean), half))))
-        # Rounding up keeps a narrow interval from reading as none at all.
-        half = math.ceil(round(half * 10**places, 9) or 1) / 10**places
-        return f"{mean:.{places}f} ±{half:.{places}f}"
+        value = digits(estimate.mean * self.factor)
+        if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
+            return value
+        ends = outward(estimate.low * self.factor, estimate.high * self.factor)
+        if estimate.mean == estimate.low == 0:
+            return f"0 (<{ends.partition(' to ')[2]})"
+        return f"{value} ({ends if estimate.low < 0 else ends.replace(' to ', ABSENT)})"
 
 
 @lru_cache(maxsize=4096)
@@ -175,5 +178,6 @@ def describe(name: str) -> Column:
     return Column(_QUANTITIES.get(name, words[:1].upper() + words[1:]), unit, factor)
 
 
+@lru_cache(maxsize=4096)
 def never_negative(name: str) -> bool:
     return _NEVER_NEGATIVE.fullmatch(name) is not None

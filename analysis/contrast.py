@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pollbench.analysis.columns import describe, digits, outward
 from pollbench.analysis.points import Point
-from pollbench.analysis.stats import Estimate, paired_ratio
+from pollbench.analysis.stats import Estimate
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ class Contrast:
 
     def amounts(self) -> str:
         """As in "2 µs against 17 µs"."""
-        pairs = self.point.pairs(self.base, self.column)
-        means = (sum(side) / len(pairs) for side in zip(*pairs, strict=True))
-        return " against ".join(map(describe(self.column).text, means))
+        figures = filter(None, (side.figure(self.column) for side in (self.point, self.base)))
+        return " against ".join(describe(self.column).text(figure.value) for figure in figures)
 
 
 def _alike(point: Point, base: Point, differing: Sequence[str]) -> bool:
@@ -52,7 +51,7 @@ def contrasts(
         Contrast(point, base, column, ratio)
         for point in points
         for base in baselines
-        if _alike(point, base, differing) and (ratio := paired_ratio(point.pairs(base, column)))
+        if _alike(point, base, differing) and (ratio := point.ratio(base, column))
     ]
 
 

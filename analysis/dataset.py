@@ -24,11 +24,23 @@ def findings_of(result: Result) -> Findings:
     return replace(found(result), complete=False)
 
 
+def is_search_row(row: Row) -> bool:
+    """One repeat of a search or of one of RFC 2544's tests. Only those have a goal or a phase."""
+    return "repeat" in row and ("goal" in row or "phase" in row)
+
+
 def measured_table(results: Sequence[Result]) -> Literal["trials", "results"]:
     """Where the repeats of a point are: a search's trials are only its steps."""
-    searched = [any("repeat" in row for row in result.findings.results) for result in results]
+    searched = [
+        bool(result.findings.results)
+        if result.manifest.kind == "search"
+        else any(map(is_search_row, result.findings.results))
+        for result in results
+    ]
     for result, found in zip(results, searched, strict=True):
-        stepped = any(trial.point.get("phase") for trial in result.records)
+        stepped = result.manifest.kind == "search" or any(
+            t.point.get("phase") for t in result.records
+        )
         if not found and (any(searched) or (stepped and not result.findings.complete)):
             raise InputError(
                 f"{result.folder} has no finished search to set beside another run",
@@ -65,7 +77,7 @@ class Dataset:
 
     @cached_property
     def trials(self) -> list[Row]:
-        return [t.row() | self._tag(name) for name, run in self.runs.items() for t in run.records]
+        return [row for name, run in self.runs.items() for row in run.trial_rows(**self._tag(name))]
 
     @cached_property
     def results(self) -> list[Row]:
@@ -80,7 +92,7 @@ class Dataset:
         """A row per repeat. In a study, one experiment may search where the next one sweeps."""
         if not any("experiment" in run.parameters for run in self.runs.values()):
             return self.rows(table)
-        searches = [row for row in self.results if "repeat" in row]
+        searches = [row for row in self.results if is_search_row(row)]
         not_swept = {"calibration", *(row["experiment"] for row in searches)}
         return [*(row for row in self.trials if row["experiment"] not in not_swept), *searches]
 

@@ -4,12 +4,17 @@ Whatever is not there raises, so that a check is written for the case that all w
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from pollbench.analysis.columns import never_negative
-from pollbench.analysis.points import Point, label, parameter_keys, select, table_points
+from pollbench.analysis.points import (
+    Point,
+    label,
+    parameter_keys,
+    select,
+    table_points,
+    trial_points,
+)
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
+from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Row, Value
 
 
@@ -49,8 +54,7 @@ class Evidence:
     def points(self, experiment: str, **wanted: Value) -> list[Point]:
         """An experiment's points that have these values and a valid trial, sorted; never none."""
         part = self.result.part(experiment)
-        rows = [trial.row() for trial in part.records]
-        return self._valid(experiment, table_points(rows, part.parameters), wanted)
+        return self._valid(experiment, trial_points(part), wanted)
 
     def point(self, experiment: str, **wanted: Value) -> Point:
         return only(self.points(experiment, **wanted))
@@ -77,14 +81,12 @@ class Evidence:
     def ratio(self, point: Point, base: Point, column: str) -> Estimate:
         """Paired by repeat. Of rates that the generator limited, only one side can be told."""
         self.need(column, point, base)
-        ratio = settled(paired_ratio(point.pairs(base, column)), f"the ratio of {column}")
-        if ratio.low is not None and never_negative(column):
-            ratio = replace(ratio, low=max(0.0, ratio.low))
+        ratio = settled(point.ratio(base, column), f"the ratio of {column}")
         return _bounded(ratio, point.limit(column), base.limit(column))
 
     def difference(self, point: Point, base: Point, column: str) -> Estimate:
         self.need(column, point, base)
-        difference = settled(paired_difference(point.pairs(base, column)), column)
+        difference = settled(point.difference(base, column), column)
         return _bounded(difference, point.limit(column), base.limit(column))
 
 

@@ -1,9 +1,12 @@
 """Histograms of durations, in the form that the C programs print and results store."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 # 128 buckets to an octave keep every value within 1 % of its bucket's middle.
@@ -19,9 +22,13 @@ class Histogram:
     min_ns: float | None = None
     max_ns: float | None = None
 
+    @cached_property
+    def _running_counts(self) -> list[int]:
+        return list(accumulate(count for _, _, count in self.buckets))
+
     @property
     def count(self) -> int:
-        return sum(count for _, _, count in self.buckets)
+        return self._running_counts[-1] if self.buckets else 0
 
     @property
     def mean_ns(self) -> float | None:
@@ -33,12 +40,10 @@ class Histogram:
             return None
         # Rounding first keeps 99.9 % of 1000 at rank 999, where the float would give 1000.
         rank = max(1, math.ceil(round(self.count * percent / 100, 6)))
-        if rank < self.count:
-            for low_ns, width_ns, count in self.buckets:
-                rank -= count
-                if rank <= 0:
-                    return min(max(low_ns + max(width_ns - 1, 0) / 2, self.min_ns), self.max_ns)
-        return self.max_ns
+        if rank >= self.count:
+            return self.max_ns
+        low_ns, width_ns, _ = self.buckets[bisect_left(self._running_counts, rank)]
+        return min(max(low_ns + max(width_ns - 1, 0) / 2, self.min_ns), self.max_ns)
 
     @classmethod
     def of(cls, samples: Iterable[tuple[float, int]]) -> "Histogram":

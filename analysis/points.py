@@ -2,21 +2,31 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from statistics import fmean
+from dataclasses import dataclass, field
 
-from pollbench.analysis.columns import never_negative, number, quantity
+from pollbench.analysis.columns import number, quantity
+from pollbench.analysis.estimators import Figure
+from pollbench.analysis.records import BUDGETED_LATENCY
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import Estimate, mean_interval
+from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Row, Value
 
 # These say how a point was measured, not what was measured.
-_BOOKKEEPING = ("repeats", "seed", "retries", "calibration")
+BOOKKEEPING = (
+    "repeats",
+    "seed",
+    "retries",
+    "calibration",
+    "precision",
+    "time_limit",
+    "thresholds",
+)
 # Where keys change together, the one that comes first here names the point.
-_LEADING = ("run", "configuration", "dut", "policy", "build", "rate", "size", "ports")
+_LEADING = ("run", "arm", "configuration", "dut", "policy", "build", "rate", "size", "ports")
 # Their values need no key to be understood.
 _SELF_EVIDENT = (
     "run",
+    "arm",
     "configuration",
     "policy",
     "dut",
@@ -37,41 +47,54 @@ _BARE = re.compile(r"0|max|[\d.]+%")
 
 @dataclass(frozen=True)
 class Point:
-    """`rows` holds the valid repeats only; `invalid` holds the others."""
+    """`rows` holds the repeats that make its figures. The other two lists are left out."""
 
     parameters: Row
     rows: list[Row] = field(default_factory=list)
     invalid: list[Row] = field(default_factory=list)
+    disturbed: list[Row] = field(default_factory=list)
 
     def samples(self, column: str) -> list[float]:
         return [value for row in self.rows if (value := number(row.get(column))) is not None]
 
+    def figure(self, column: str) -> Figure | None:
+        rows = [row for row in self.rows if number(row.get(column)) is not None]
+        return Figure(rows, column) if rows else None
+
     def estimate(self, column: str) -> Estimate | None:
-        """The mean with its interval, or None if no valid repeat has the column."""
-        estimate = mean_interval(self.samples(column))
-        if estimate and len(self.rows) == 1:
+        """The figure with its interval, or None if no valid repeat has the column."""
+        figure = self.figure(column)
+        if figure and len(self.rows) == 1 and "valid" not in (row := self.rows[0]):
             # A row that is a summary already brings its own interval.
-            row = self.rows[0]
             low, high = (number(row.get(f"{column}_ci_{end}")) for end in ("low", "high"))
-            return Estimate(estimate.mean, low, high, int(number(row.get("n")) or 1))
-        if estimate and estimate.low is not None and estimate.low < 0 and never_negative(column):
-            return replace(estimate, low=0.0)
-        return estimate
+            return Estimate(figure.value, low, high, int(number(row.get("n")) or 1))
+        return figure.estimate() if figure else None
+
+    def ratio(self, base: "Point", column: str) -> Estimate | None:
+        """This point's figure over that of one that it was interleaved with."""
+        ours, theirs = self.figure(column), base.figure(column)
+        return ours.ratio(theirs) if ours and theirs else None
+
+    def difference(self, base: "Point", column: str) -> Estimate | None:
+        ours, theirs = self.figure(column), base.figure(column)
+        return ours.difference(theirs) if ours and theirs else None
 
     def pairs(self, other: "Point", column: str) -> list[tuple[float, float]]:
         """(this point's value, the other's) for each repeat in which both have one."""
         return list(self.pairs_by_repeat(other, column).values())
 
     def pairs_by_repeat(self, other: "Point", column: str) -> dict[Value, tuple[float, float]]:
-        mine, theirs = self._by_repeat(column), other._by_repeat(column)
-        return {repeat: (mine[repeat], theirs[repeat]) for repeat in mine if repeat in theirs}
+        ours, theirs = self.figure(column), other.figure(column)
+        return ours.pairs(theirs) if ours and theirs else {}
 
-    def _by_repeat(self, column: str) -> dict[Value, float]:
-        found: dict[Value, list[float]] = {}
-        for row in self.rows:
-            if (value := number(row.get(column))) is not None:
-                found.setdefault(row.get("repeat"), []).append(value)
-        return {repeat: fmean(values) for repeat, values in found.items()}
+    @property
+    def budget_met(self) -> bool | None:
+        """None without a budget, or without a latency to hold to it."""
+        budget, latency = (
+            quantity(self.parameters.get("latency_budget")),
+            self.figure(BUDGETED_LATENCY),
+        )
+        return latency.value <= budget[0] if budget and latency else None
 
     def limit(self, column: str) -> str | None:
         """What held a rate down, if that was not the DUT: the figure is then "at least"."""
@@ -103,13 +126,21 @@ def order(value: Value) -> tuple[int, str, float]:
 
 def group(rows: Iterable[Row], keys: Iterable[str]) -> list[Point]:
     """A point per combination of `keys`, in order of appearance. Null is a value like any other."""
-    names = [key for key in keys if key not in _BOOKKEEPING]
+    names = [key for key in keys if key not in BOOKKEEPING]
     found: dict[tuple[Value, ...], Point] = {}
     for row in rows:
         values = tuple(map(row.get, names))
         if (point := found.get(values)) is None:
             point = found[values] = Point(dict(zip(names, values, strict=True)))
-        (point.invalid if row.get("valid") is False else point.rows).append(row)
+        if row.get("valid") is False:
+            point.invalid.append(row)
+        else:
+            (point.disturbed if row.get("disturbed") else point.rows).append(row)
+    # Disturbed trials are better than none. The warnings say where they were used.
+    for point in found.values():
+        if not point.rows:
+            point.rows.extend(point.disturbed)
+            point.disturbed.clear()
     return list(found.values())
 
 
@@ -157,7 +188,7 @@ def table_points(rows: Sequence[Row], parameters: Iterable[str]) -> list[Point]:
 
 
 def trial_points(result: Result) -> list[Point]:
-    return table_points([trial.row() for trial in result.records], result.parameters)
+    return table_points(result.trial_rows(), result.parameters)
 
 
 def select(points: Iterable[Point], **parameters: Value) -> list[Point]:

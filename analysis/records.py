@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pollbench.analysis.disturbance import disturbance
 from pollbench.analysis.histogram import Histogram
 from pollbench.analysis.views import Row, Value, View
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 JOURNAL_FILE = "trials.jsonl"
 FINDINGS_FILE = "findings.json"
@@ -39,6 +40,9 @@ FAULTY_FRAMES = {
     "corrupted_frames": "corrupted",
     "duplicated_frames": "more than once",
 }
+
+# The latency at the percentile that `latency_budget` is for.
+BUDGETED_LATENCY = "latency_budgeted_us"
 
 # Columns of equal length; "t_s" counts from the start of the traffic window.
 Series = dict[str, list[float | None]]
@@ -111,6 +115,10 @@ class Trial:
     def valid(self) -> bool:
         return self.invalid_reason is None
 
+    @property
+    def disturbed(self) -> bool:
+        return self.valid and disturbance(self.point, self.values) is not None
+
     def number(self, name: str) -> float | None:
         value = self.values.get(name)
         return value if isinstance(value, int | float) else None
@@ -124,10 +132,15 @@ class Trial:
             "started_at": self.started_at,
             "valid": self.valid,
             "invalid_reason": self.invalid_reason,
+            "disturbed": self.disturbed,
             **dict.fromkeys(FIXED_COLUMNS),
+            "budget_met": None,
             **dict.fromkeys(self.absent),
             **self.values,
         }
+
+
+Kind = Literal["sweep", "search", "versus"]
 
 
 @dataclass(frozen=True)
@@ -152,6 +165,9 @@ class Manifest:
     # Warnings that belong beside every figure of this result.
     caveats: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
+    # What a repeat is: a trial ("sweep"), a row of `results` ("search"), or a trial of each arm
+    # ("versus"). Format 1 does not say.
+    kind: Kind | None = None
 
 
 Verdict = Literal["holds", "fails", "inconclusive", "not-measurable"]

@@ -3,7 +3,7 @@
 import json
 import sys
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,8 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from pollbench.analysis import records
 from pollbench.analysis.errors import InputError, suggest
+from pollbench.analysis.latencies import Latencies
 from pollbench.analysis.records import Claim, Findings, Manifest, Readings, Trial
-from pollbench.analysis.views import Row
+from pollbench.analysis.views import Row, Value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,6 +116,7 @@ class Result:
         self.manifest = read_manifest(self.folder)
         journal = read_journal(self.folder)
         self.records = journal.trials
+        self._latencies = Latencies(partial(read_details, self.folder))
         caveats = self.manifest.caveats
         if records.EMULATED not in caveats and any(t.values.get("emulated") for t in self.records):
             caveats.append(records.EMULATED)
@@ -141,7 +143,7 @@ class Result:
     def part(self, experiment: str) -> "Result":
         """One experiment of a study, as if it had been run alone."""
         part = object.__new__(Result)
-        part.folder, part.warnings = self.folder, self.warnings
+        part.folder, part.warnings, part._latencies = self.folder, self.warnings, self._latencies
         part.records = [t for t in self.records if t.point.get("experiment") == experiment]
         used = {
             key: list(dict.fromkeys(trial.point.get(key) for trial in part.records))
@@ -155,6 +157,10 @@ class Result:
     def details(self, trial_index: int) -> Readings:
         """A trial's histograms and series, read from disk on each call."""
         return read_details(self.folder, trial_index)
+
+    def trial_rows(self, **more: Value) -> list[Row]:
+        """The rows that figures are estimated from, with these further columns."""
+        return [self._latencies.row(trial, **more) for trial in self.records]
 
     def _table(self, name: str) -> tuple[list[str], list[Row]]:
         always: tuple[str, ...] = ()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pollbench.analysis.columns import describe, digits, outward
 from pollbench.analysis.points import Point, distinguishing, in_order, select
-from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
+from pollbench.analysis.shortfalls import shortfalls
+from pollbench.analysis.stats import Estimate
 
 _SUBJECT_KEYS = ("configuration", "dut", "policy")
 _MOST_SENTENCES = 8
@@ -12,41 +13,41 @@ _MOST_SENTENCES = 8
 _NOTABLE_LOSS = 1e-4
 
 
-def _percent_interval(ratio: Estimate) -> str:
-    """The interval of the change, counted in the direction of the change."""
-    if ratio.low is None or ratio.high is None:
-        return ""
+def _relative(ratio: Estimate) -> tuple[str, str]:
+    """The size of a change and its interval, both counted in the direction of the change."""
     sign = 100 if ratio.mean > 1 else -100
+    size = f"{digits(sign * (ratio.mean - 1), 2)} % {'more' if sign > 0 else 'less'}"
+    if ratio.low is None or ratio.high is None:
+        return size, ""
     low, high = sorted(sign * (bound - 1) for bound in (ratio.low, ratio.high))
-    return f"; 95 % interval {outward(low, high)} %"
+    return size, f"; 95 % interval {outward(low, high)} %"
 
 
 def _clause(point: Point, base: Point, column: str, what: str, verb: str = "") -> str | None:
     """With a verb, the change is relative ("uses 80 % less CPU"); else absolute."""
-    pairs = point.pairs(base, column)
-    change = paired_difference(pairs)
-    if change is None:
+    ours, theirs = point.figure(column), base.figure(column)
+    if not ours or not theirs:
         return None
     text = describe(column).text
-    means = [sum(side) / len(pairs) for side in zip(*pairs, strict=True)]
     values = " against ".join(
-        ("at least " if side.limit(column) else "") + text(mean)
-        for side, mean in zip((point, base), means, strict=True)
+        ("at least " if side.limit(column) else "") + text(figure.value)
+        for side, figure in ((point, ours), (base, theirs))
     )
     values = values.replace(" cores against", " against")
-    more = change.mean > 0
+    change = ours.value - theirs.value
     # A lower bound that is the smaller of two figures does not show which is really smaller.
-    if (base if more else point).limit(column):
+    if (base if change > 0 else point).limit(column):
         return f"{verb} {values}, which the generator limited"
-    if change.mean == 0 or (change.n > 1 and not (change.above(0) or change.below(0))):
+    ratio = ours.ratio(theirs) if ours.logarithmic and theirs.logarithmic else None
+    found, equal = (ratio, 1) if ratio else (ours.difference(theirs), 0)
+    if change == 0 or (found.n > 1 and not (found.above(equal) or found.below(equal))):
         return f"shows no clear difference in {what} ({values})"
-    ratio = paired_ratio(pairs)
     if verb and ratio:
-        size = f"{digits(abs(ratio.mean - 1) * 100, 2)} % {'more' if more else 'less'}"
-        return f"{verb} {size} {what} ({values}{_percent_interval(ratio)})"
+        size, interval = _relative(ratio)
+        return f"{verb} {size} {what} ({values}{interval})"
     if column == "loss_ratio":
-        return f"loses {'more' if more else 'fewer'} packets ({values})"
-    return f"{'adds' if more else 'saves'} {text(abs(change.mean))} of {what} ({values})"
+        return f"loses {'more' if change > 0 else 'fewer'} packets ({values})"
+    return f"{'adds' if change > 0 else 'saves'} {text(abs(change))} of {what} ({values})"
 
 
 def _against(point: Point, base: Point, keys: Sequence[str]) -> str | None:
@@ -133,6 +134,7 @@ def sweep_sentences(points: Sequence[Point]) -> list[str]:
             _range(paced, keys, "loss_ratio"),
         ]
         sentences = [sentence for sentence in ranges if sentence]
+    sentences += shortfalls(measured)
     if any(len(point.rows) == 1 for point in measured):
         sentences.append("A point with one valid trial has no interval: differences may be noise.")
     if len(measured) < len(points):

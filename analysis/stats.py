@@ -7,7 +7,9 @@ from functools import lru_cache
 from statistics import fmean
 
 CONFIDENCE = 0.95
-INTERVAL_NAME = "95 % Student-t confidence interval"
+INTERVAL_NAME = "95 % confidence interval"
+# Where a confidence sequence is narrowest: this suits stopping after 6 to 100 repeats.
+_MIXTURE_PRECISION = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,22 @@ def t_factor(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, (1 + confidence) / 2))
+
+
+def sequence_confidence(n: int, confidence: float = CONFIDENCE) -> float:
+    """The level at which Student's intervals, after every repeat, all hold with `confidence`.
+
+    From Wang and Ramdas, "Anytime-valid t-tests and confidence sequences for Gaussian means with
+    unknown variance". It is 1 where n repeats are too few for any interval.
+    """
+    from scipy.special import stdtr
+
+    total = n + _MIXTURE_PRECISION
+    share = ((1 - confidence) ** 2 * _MIXTURE_PRECISION / total) ** (1 / n)
+    if n < 2 or total * share <= _MIXTURE_PRECISION:
+        return 1.0
+    factor = math.sqrt((n - 1) * total * (1 - share) / (total * share - _MIXTURE_PRECISION))
+    return 2 * float(stdtr(n - 1, factor)) - 1
 
 
 def _covariance_of_means(a: Sequence[float], b: Sequence[float]) -> float:

@@ -42,8 +42,9 @@ def sweep_findings(result: Result) -> Findings:
 
 
 def summary_row(point: Point, columns: Sequence[str]) -> Row:
-    """The point's parameters, `n`, and each column's mean with `_ci_low` and `_ci_high`."""
+    """The point's parameters, `n`, and each column's figure with `_ci_low` and `_ci_high`."""
     row: Row = {**point.parameters, "n": len(point.rows), "invalid_trials": len(point.invalid)}
+    row |= {"disturbed_trials": len(point.disturbed), "budget_met": point.budget_met}
     for column in columns:
         estimate = point.estimate(column)
         if estimate or column in FIXED_COLUMNS:
@@ -51,6 +52,8 @@ def summary_row(point: Point, columns: Sequence[str]) -> Row:
         if column in FIXED_COLUMNS or (estimate and estimate.n > 1):
             row[f"{column}_ci_low"] = estimate.low if estimate else None
             row[f"{column}_ci_high"] = estimate.high if estimate else None
+    if losses := point.samples("loss_ratio"):
+        row["lossy_trial_share"] = sum(loss > 0 for loss in losses) / len(losses)
     if any(trial.get("limited_by") for trial in point.rows):
         limit = point.limit("rx_pps")
         row |= {"at_least": limit is not None, "limited_by": limit or "dut"}
@@ -68,7 +71,7 @@ def _saturates(points: Sequence[Point]) -> bool:
 def headline_table(
     points: Sequence[Point], columns: Sequence[str] = (), name: str = "summary"
 ) -> Table:
-    """A row per point with "mean ±half-width" cells; by default, of the standard columns."""
+    """A row per point with each figure and its interval; by default, of the standard columns."""
     keys = distinguishing(points) or [k for k in ("policy", "rate") if k in points[0].parameters]
     if not columns:
         rate = ["rx_pps"] if _saturates(points) else []
@@ -87,9 +90,9 @@ def headline_table(
             estimate = point.estimate(metric)
             prefix = "≥" if point.limit(metric) else ""
             row[heading] = prefix + column.cell(estimate) if estimate else None
-    note = f"Mean of n valid trials ± its {INTERVAL_NAME}."
+    note = f"From n starts of the DUT, with the {INTERVAL_NAME} in brackets."
     if "latency_p50_us" in columns:
-        note += " p50 and p99 are percentiles of latency."
+        note += " p50 and p99 are percentiles of all their frames' latency."
     if any(point.limit(metric) for point in points for metric in columns):
         note += " ≥: the DUT was not the limit, and can do at least this."
     return Table(name=name, title="Summary", rows=rows, note=note, headline=True)

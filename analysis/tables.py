@@ -10,7 +10,9 @@ from pollbench.analysis.columns import ABSENT, digits
 from pollbench.analysis.views import Row, Table, Value
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+(e[+-]?\d+)?( ?[%\w/]*| ±[\d.,]+)")
+_SIGNED_NUMBER = re.compile(
+    r"[+-][\d.,]+(e[+-]?\d+)?( ?[%\w/]*| ±[\d.,]+| \([-\d.,]+ to [-\d.,]+\))"
+)
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -52,7 +54,7 @@ def cell_text(value: Value) -> str:
 def is_numeric(rows: Iterable[Row], heading: str) -> bool:
     """Whether a column reads best aligned to the right."""
     cells = [cell_text(row[heading]) for row in rows if row.get(heading) is not None]
-    return all(re.match(r"[≥+-]? ?\d", cell) and len(cell) < 24 for cell in cells)
+    return all(re.match(r"[≥+-]? ?\d", cell) and len(cell) < 32 for cell in cells)
 
 
 def _csv_cell(value: Value) -> Value:

@@ -8,7 +8,7 @@ import pollbench
 from benchmarks import Figure
 from pollbench.analysis import points as stored
 from pollbench.analysis.records import Readings
-from pollbench.analysis.stats import Estimate, paired_difference, paired_ratio
+from pollbench.analysis.stats import Estimate
 from pollbench.scenarios.objectives import LATENCY
 from pollbench.scenarios.policies import MARGIN_CORES, Policies
 from pollbench.testbed.bench import Bench
@@ -76,7 +76,7 @@ def _load_extremes(folder: Path) -> Iterator[Figure]:
     assert top
     limit = f", limited by the {limiter}" if (limiter := busy.limit("rx_pps")) else ""
     for auto in autos:
-        ratio = paired_ratio(auto.pairs(busy, "rx_pps"))
+        ratio = auto.ratio(busy, "rx_pps")
         assert ratio
         yield Figure(
             f"auto's top throughput over busy's, budget {auto.parameters['latency_budget']}",
@@ -87,7 +87,7 @@ def _load_extremes(folder: Path) -> Iterator[Figure]:
     settings = _AGAINST_BUSY | {"rate": f"{top.mean / 2:.0f}pps", "repeats": 6}
     busy, autos = _split(pollbench.run(Step, out=folder / "step", **settings))
     for auto in autos:
-        extra = paired_difference(auto.pairs(busy, "loss_ratio"))
+        extra = auto.difference(busy, "loss_ratio")
         assert extra
         yield Figure(
             f"auto's loss less busy's on a step to half of that, budget "
@@ -102,7 +102,7 @@ def _testpmd(folder: Path) -> Iterator[Figure]:
     settings = {"dut": "testpmd", "link": "memif", "rate": "1Mpps", "latency_budget": "300us"}
     result = pollbench.run("sweep", out=folder, policy=["busy", "auto"], repeats=4, **settings)
     busy, (auto,) = _split(result)
-    ratio, loss = paired_ratio(auto.pairs(busy, "cpu_cores")), auto.estimate("loss_ratio")
+    ratio, loss = auto.ratio(busy, "cpu_cores"), auto.estimate("loss_ratio")
     latency = auto.estimate("latency_p50_us")
     assert ratio and loss and latency
     name = "testpmd with the preloaded library, 1 Mpps, budget 300us"

@@ -6,7 +6,6 @@ from pathlib import Path
 import pollbench
 from benchmarks import Figure
 from pollbench.analysis.points import select, trial_points
-from pollbench.analysis.stats import paired_ratio
 
 
 def measure(folder: Path) -> Iterator[Figure]:
@@ -21,7 +20,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         repeats=7,
     )
     (busy,), (metronome,) = (select(trial_points(result), policy=p) for p in ("busy", "metronome"))
-    ratio = paired_ratio(metronome.pairs(busy, "cpu_cores"))
+    ratio = metronome.ratio(busy, "cpu_cores")
     assert ratio and ratio.high
     yield Figure(
         "Metronome's CPU over busy polling's: 1 Mpps, memif, 200 us vacation, one thread",

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pollbench.analysis.errors import LabError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.output import save, writing
+from pollbench.cli import options
 from pollbench.cli.tables import print_lines, print_warnings
 
 if TYPE_CHECKING:
@@ -42,46 +43,19 @@ def _plot(results: "list[Result]", folder: Path) -> None:
             exhibits.add(view, data)
 
 
-def compare(
-    base: Annotated[Path, typer.Argument(metavar="BASE", help="The result to compare with.")],
-    new: Annotated[
-        Path | None,
-        typer.Argument(metavar="NEW", help="Leave out to compare the two builds in BASE."),
-    ] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
-    ] = None,
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write overlay plots.")] = None,
-    threshold: Annotated[
-        list[str] | None,
-        typer.Option(metavar="METRIC=SIZE", help="The change that matters: 5%, 20us or off."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY", help="Pair points although they differ in this parameter."),
-    ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Also fail on inconclusive or missing points.")
-    ] = False,
+def write_files(
+    comparison: "Comparison", junit: Path | None, markdown: Path | None, strict: bool
 ) -> None:
-    """Say what regressed from BASE to NEW, and exit with 1 if anything did."""
-    from pollbench.analysis import compare as comparing
     from pollbench.analysis.compare.junit import to_junit
     from pollbench.analysis.compare.text import to_summary
-    from pollbench.analysis.result import Result
 
-    results = [Result(folder) for folder in (base, new) if folder]
-    comparison = comparing.compare(
-        results[0], results[1] if new else None, threshold or (), ignore or ()
-    )
-    _print(comparison)
     if junit:
         save(junit, to_junit(comparison, strict))
     if markdown:
         save(markdown, to_summary(comparison).encode())
-    if plots:
-        _plot(results, plots)
+
+
+def exit_by(comparison: "Comparison", strict: bool) -> None:
     if comparison.having("regressed"):
         raise typer.Exit(1)
     if failed := [gap for gap in comparison.gaps if gap.kind == "invalid"]:
@@ -91,3 +65,52 @@ def compare(
         )
     if strict and (comparison.gaps or comparison.having("inconclusive")):
         raise typer.Exit(1)
+
+
+def compare(
+    base: Annotated[Path, typer.Argument(metavar="BASE", help="The result to compare with.")],
+    new: Annotated[
+        Path | None,
+        typer.Argument(metavar="NEW", help="Leave out to compare the two builds or arms in BASE."),
+    ] = None,
+    junit: options.JunitFile = None,
+    markdown: options.MarkdownFile = None,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write overlay plots.")] = None,
+    threshold: options.Thresholds = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Pair points although they differ in this parameter."),
+    ] = None,
+    strict: options.Strict = False,
+    history: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR...",
+            help="Earlier runs, or a folder of them, which show how far runs differ by chance.",
+        ),
+    ] = None,
+    allowance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRIC=SIZE", help="How far runs differ, where no history tells."),
+    ] = None,
+    # What follows the first folder of `--history runs/*`.
+    more_history: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+) -> None:
+    """Say what regressed from BASE to NEW, and exit with 1 if anything did."""
+    from pollbench.analysis import compare as comparing
+    from pollbench.analysis.compare.history import open_history
+    from pollbench.analysis.result import Result
+
+    if more_history and not history:
+        raise InputError("compare takes two results", "Name earlier ones after --history.")
+    results = [Result(folder) for folder in (base, new) if folder]
+    comparison = comparing.compare(
+        *(results[0], results[1] if new else None, threshold or (), ignore or ()),
+        history=open_history([*(history or ()), *(more_history or ())]),
+        allowances=allowance or (),
+    )
+    _print(comparison)
+    write_files(comparison, junit, markdown, strict)
+    if plots:
+        _plot(results, plots)
+    exit_by(comparison, strict)

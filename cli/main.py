@@ -22,6 +22,7 @@ from pollbench.cli import (
     restore,
     run,
     tune,
+    versus,
 )
 
 # Plain help: formatting it with rich would take most of the time that --help is allowed.
@@ -33,6 +34,7 @@ app.command()(provision.provision)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(export.export)
+app.command()(versus.versus)
 app.command()(compare.compare)
 app.command()(tune.tune)
 app.command()(predict.predict)

@@ -36,15 +36,29 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run that 
 Wait = Annotated[
     str, typer.Option("--wait", metavar="TIME", help="How long to queue for a host that is in use.")
 ]
+Thresholds = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--threshold", metavar="METRIC=SIZE", help="The change that matters: 5%, 20us or off."
+    ),
+]
+JunitFile = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")]
+MarkdownFile = Annotated[
+    Path | None,
+    typer.Option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
+]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Also fail on inconclusive or missing points.")
+]
 
 
-def read_assignments(assignments: list[str] | None) -> dict[str, str]:
+def read_assignments(assignments: list[str] | None, flag: str = "--set") -> dict[str, str]:
     given: dict[str, str] = {}
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         key = key.strip()
         if not equals:
-            raise InputError(f"--set {assignment} has no value", "Write --set KEY=VALUE.")
+            raise InputError(f"{flag} {assignment} has no value", f"Write {flag} KEY=VALUE.")
         if key in given:
             raise InputError(f"{key} is set twice", f"To sweep it, write --set {key}=A,B.")
         given[key] = value

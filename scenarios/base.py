@@ -1,9 +1,11 @@
 """The class that every scenario derives from."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.records import Findings, Kind, Readings
+from pollbench.testbed import slices
 from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
@@ -29,6 +31,8 @@ class Scenario:
     parameters: ClassVar[Sequence[Param]] = ()
     # What it takes beyond a provisioned lab.
     needs: ClassVar[str] = ""
+    # "search" if its trials are only steps, and each repeat is a row of `run.results`.
+    kind: ClassVar[Kind] = "sweep"
     # Points that differ in these keys are not compared, so they may run on different pairs.
     independent_keys: ClassVar[Sequence[str]] = ("rate", "size")
 
@@ -52,9 +56,10 @@ class Scenario:
         """Override to refuse settings (raise InputError), or to leave out points."""
         params = self.params()
         chosen = read_settings(params, given)
-        return make_plan(
-            params, read_settings(params, self.defaults_for(lab, chosen)) | chosen, lab
-        )
+        settings = read_settings(params, self.defaults_for(lab, chosen)) | chosen
+        plan = make_plan(params, settings, lab)
+        slices.validate(lab, plan)
+        return plan
 
     def estimate_s(self, plan: Plan) -> Sequence[float]:
         """The expected length of each trial, for --dry-run and the progress bar."""
@@ -77,4 +82,5 @@ class Scenario:
         """
         from pollbench.analysis.summary import sweep_findings
 
-        return sweep_findings(result)
+        findings = sweep_findings(result)
+        return replace(findings, results=[*result.findings.results, *findings.results])

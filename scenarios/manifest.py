@@ -54,6 +54,7 @@ def describe_run(
         lab=[rig.lab.describe() for rig in rigs],
         hosts={name: facts for rig in rigs for name, facts in rig.facts.items()},
         caveats=list(dict.fromkeys(caveat for checked in checks for caveat in checked.caveats)),
+        kind=scenario.kind,
     )
 
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
+from pollbench.analysis import points as stored
 from pollbench.analysis import units
 from pollbench.analysis.columns import Column, describe
 from pollbench.analysis.records import Readings, Trial
@@ -46,6 +48,7 @@ def add_latency(readings: Readings, percentile: float) -> Readings:
     latency_ns = histogram.percentile_ns(percentile) if histogram else None
     why_absent = readings.absent.get("latency_p50_us", "the generator gave no histogram")
     readings.set(LATENCY, None if latency_ns is None else latency_ns / 1e3, why_absent)
+    readings.values["objective_percentile"] = percentile
     return readings
 
 
@@ -69,6 +72,8 @@ class Outcome:
     """One set of settings: for each of its loads, the point and its valid trials."""
 
     trials: dict[Point, list[Trial]]
+    # With it, percentiles are those of all the trials' frames.
+    run: Run | None = None
 
     @property
     def point(self) -> Point:
@@ -78,12 +83,19 @@ class Outcome:
     def measured(self) -> bool:
         return all(self.trials.values())
 
-    def _means(self, column: str) -> list[float]:
-        loads = (
-            [value for trial in trials if (value := trial.number(column)) is not None]
+    @cached_property
+    def loads(self) -> list[stored.Point]:
+        """Those that have a valid trial."""
+        return [
+            self.run.points_of(trials)[0]
+            if self.run
+            else stored.Point({}, [trial.row() for trial in trials])
             for trials in self.trials.values()
-        )
-        return [fmean(values) for values in loads if values]
+            if trials
+        ]
+
+    def _means(self, column: str) -> list[float]:
+        return [figure.value for load in self.loads if (figure := load.figure(column))]
 
     def worst(self, column: str) -> float | None:
         return max(self._means(column), default=None)

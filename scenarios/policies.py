@@ -8,7 +8,6 @@ from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import paired_difference
 from pollbench.analysis.summary import headline_table
 from pollbench.analysis.views import Plot, Row, Table, View
 from pollbench.scenarios import objectives
@@ -63,10 +62,10 @@ def _judge(auto: stored.Point, others: Sequence[stored.Point], keys: Sequence[st
     goal = _objectives(auto.parameters)
     row: Row = {key: auto.parameters[key] for key in (*keys, "latency_budget")}
     row |= {name: _mean(auto, name) for name in (LATENCY, "cpu_cores", *_MODES)}
-    row["meets_budget"] = _meets(auto, goal)
+    row |= {"meets_budget": _meets(auto, goal), "budget_met": auto.budget_met}
     rivals = [point for point in others if point.samples("cpu_cores") and _meets(point, goal)]
     best = min(rivals, key=lambda point: _mean(point, "cpu_cores") or 0, default=None)
-    extra = paired_difference(auto.pairs(best, "cpu_cores")) if best else None
+    extra = auto.difference(best, "cpu_cores") if best else None
     return row | {
         "best_other": best.label(["policy", "vacation"]) if best else None,
         "best_other_cores": _mean(best, "cpu_cores") if best else None,

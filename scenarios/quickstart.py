@@ -2,13 +2,13 @@ from pollbench.scenarios.base import Scenario
 
 
 class Quickstart(Scenario):
-    """Busy polling against Metronome at four rates, in under a minute."""
+    """Busy polling against Metronome and auto at three rates, in under a minute."""
 
     name = "quickstart"
     defaults = {
-        "policy": ["busy", "metronome"],
-        "rate": ["10kpps", "100kpps", "500kpps", "1Mpps"],
-        "duration": "500ms",
+        "policy": ["busy", "metronome", "auto"],
+        "rate": ["10kpps", "100kpps", "1Mpps"],
+        "duration": "400ms",
         "warmup": "100ms",
-        "repeats": 4,
+        "repeats": 5,
     }

@@ -1,7 +1,9 @@
 from pollbench.scenarios.base import Scenario
+from pollbench.testbed import slices
 
 
 class Sweep(Scenario):
     """Every combination of the values given for any keys, with repeats interleaved."""
 
     name = "sweep"
+    parameters = (slices.PARAM,)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from pollbench.analysis import points as stored
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Findings, Readings, Trial
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import paired_difference
 from pollbench.analysis.views import Row
 from pollbench.scenarios import objectives
 from pollbench.scenarios.base import Scenario
@@ -83,22 +83,26 @@ class _Search:
         for point, repeat in self.run.interleaved(list(trials)):
             if (trial := self.run.trial(point, repeat)).valid:
                 trials[point].append(trial)
-        return Outcome({p: trials[p] for p in points}), Outcome({p: trials[p] for p in self.busy})
+        ours, busy = (Outcome({p: trials[p] for p in own}, self.run) for own in (points, self.busy))
+        return ours, busy
 
     def _saving(self, outcome: Outcome, busy: Outcome) -> Row:
-        def by_repeat(of: Outcome) -> dict[int, float]:
-            costs: dict[int, list[float]] = {}
-            for trial in (trial for trials in of.trials.values() for trial in trials):
-                if (cost := trial.number(self.cost_column)) is not None:
-                    costs.setdefault(trial.repeat, []).append(cost)
-            return {n: fmean(each) for n, each in costs.items() if len(each) == len(of.trials)}
+        def over_the_loads(of: Outcome) -> stored.Point:
+            figures = [figure for load in of.loads if (figure := load.figure(self.cost_column))]
+            costs = [figure.by_repeat for figure in figures]
+            whole = set.intersection(*map(set, costs)) if len(costs) == len(of.trials) else ()
+            rows: list[Row] = [
+                {"repeat": n, self.cost_column: fmean(each[n] for each in costs)} for n in whole
+            ]
+            return stored.Point({}, rows)
 
-        ours, theirs = by_repeat(outcome), by_repeat(busy)
-        saving = paired_difference((theirs[n], ours[n]) for n in ours if n in theirs)
-        if not saving:
+        ratio = over_the_loads(outcome).ratio(over_the_loads(busy), self.cost_column)
+        if not ratio:
             return {}
-        bounds: Row = {"saving_ci_low": saving.low, "saving_ci_high": saving.high}
-        return {"busy_cost": self.cost(busy), "saving": saving.mean, **bounds}
+        cost = self.cost(busy)
+        ends = {"saving_ci_low": ratio.high, "saving_ci_high": ratio.low}
+        bounds = {name: None if end is None else cost * (1 - end) for name, end in ends.items()}
+        return {"busy_cost": cost, "saving": cost - self.cost(outcome), **bounds}
 
     def record(self, outcome: Outcome, stage: str, extra: Row) -> None:
         point = outcome.point
@@ -115,7 +119,7 @@ class _Search:
             | {
                 "stage": stage,
                 "settings": " ".join(f"{key}={value}" for key, value in settings.items()),
-                "n": min(map(len, outcome.trials.values())),
+                "n": min(len(load.rows) for load in outcome.loads),
                 self.cost_column: outcome.mean(self.cost_column),
                 LATENCY: outcome.worst(LATENCY),
                 "loss_ratio": outcome.worst("loss_ratio"),

@@ -41,7 +41,7 @@ def _figures(row: Row, percentile: str, cost: str) -> str:
         for name, scale, form in forms
         if (value := number(row[name])) is not None
     ]
-    return f"{', '.join(parts)} (mean of {row['n']} fresh trials)"
+    return f"{', '.join(parts)} (from {row['n']} fresh trials)"
 
 
 def _saving(row: Row, cost: str) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median_low
 
 from pollbench.analysis.columns import digits
+from pollbench.analysis.disturbance import DISTURBING_CORES
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import JOURNAL_FILE, Readings, Trial
 from pollbench.testbed.agent import files
@@ -36,7 +37,6 @@ _DECISIVE_FACTS = ("cpu_model", "microcode", "smt", "kernel", "boot_line", "cloc
 # About a second, which is as long as a virtual machine's noise remembers; and a glance.
 _ROUNDS, _GLANCE_ROUNDS = 101, 5
 _DEADLINE_S = 30
-_DISTURBING_CORES = 0.2
 # A stored cost is doubted when the host is this many times off it, and by this much.
 _DRIFT_FACTOR, _DRIFT_US = 2, 5
 
@@ -57,7 +57,7 @@ class _Measurement:
     @property
     def disturbed(self) -> bool:
         """A CPU that never goes idle wakes several times faster than one that does."""
-        return self.other_cores is not None and self.other_cores > _DISTURBING_CORES
+        return self.other_cores is not None and self.other_cores > DISTURBING_CORES
 
 
 def need_sleep_service(rig: Rig, point: Point) -> None:

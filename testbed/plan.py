@@ -4,10 +4,10 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.views import Value
+from pollbench.analysis.views import Row, Value
 from pollbench.testbed import eal, traffic
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
@@ -29,6 +29,8 @@ class Plan:
     # The values of each key that the scenario or the user chose.
     settings: Settings
     points: tuple[Point, ...]
+    # The keys that its variants set, as the arms of a comparison do.
+    varied: Sequence[str] = field(default=(), kw_only=True)
 
     @property
     def repeats(self) -> int:
@@ -46,7 +48,7 @@ class Plan:
     def sweep_s(self) -> list[float]:
         """An estimate of the time that each trial of a plain sweep takes."""
         setups = {point.setup for point in self.points}
-        restart_s = RESTART_S * (1 - 1 / len(setups))
+        restart_s = RESTART_S * max(1 - 1 / len(setups), 1 / len(self.points))
         return self.repeats * [
             point.seconds("warmup") + point.seconds("duration") + restart_s for point in self.points
         ]
@@ -145,8 +147,11 @@ def validate(lab: Lab, point: Point) -> None:
     GENERATORS[point.text("generator")].validate(lab, point)
 
 
-def make_plan(params: Mapping[str, Param], settings: Settings, lab: Lab) -> Plan:
-    combinations = math.prod(map(len, settings.values()))
+def make_plan(
+    params: Mapping[str, Param], settings: Settings, lab: Lab, variants: Sequence[Row] = ({},)
+) -> Plan:
+    """Every combination of the settings, once with each variant's keys on top."""
+    combinations = math.prod(map(len, settings.values())) * len(variants)
     if combinations > MAX_POINTS:
         raise InputError(
             f"the values make {combinations:,} combinations, over the limit of {MAX_POINTS:,}",
@@ -159,11 +164,13 @@ def make_plan(params: Mapping[str, Param], settings: Settings, lab: Lab) -> Plan
             "Lower `repeats`, or split the campaign into several runs.",
         )
     every = (dict(zip(settings, row, strict=True)) for row in itertools.product(*settings.values()))
-    points = list(dict.fromkeys(Point(params, chosen) for chosen in every))
-    if first["link"] is None:
-        link = _choose_link(lab, points)
-        settings = settings | {"link": [link]}
-        points = [point.replace(link=link) for point in points]
+    points = list(dict.fromkeys(Point(params, row | own) for row in every for own in variants))
+    varied = list(dict.fromkeys(key for own in variants for key in own))
+    settings = settings | {key: list(dict.fromkeys(p[key] for p in points)) for key in varied}
+    if unlinked := [point for point in points if point["link"] is None]:
+        link = _choose_link(lab, unlinked)
+        points = [point.replace(link=point["link"] or link) for point in points]
+        settings["link"] = list(dict.fromkeys(point["link"] for point in points))
     for point in points:
         validate(lab, point)
-    return Plan(settings, tuple(points))
+    return Plan(settings, tuple(points), varied=varied)

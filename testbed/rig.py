@@ -6,9 +6,10 @@ import socket
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from pollbench.analysis.errors import LabError
@@ -37,6 +38,8 @@ class Rig:
     calibrations: dict[tuple[str, str], tuple[Mapping[str, float], list[str]]] = field(
         default_factory=dict
     )
+    # Connects to the same hosts once more, for a DUT that is to be up beside this rig's.
+    another: Callable[[], AbstractContextManager["Rig"]] | None = None
 
     @property
     def hosts(self) -> tuple[Host, Host]:
@@ -144,4 +147,5 @@ def open_rig(
             )
             measured = host.node.cores if lab.cabled else lab.dut.cores + lab.generator.cores
             host.keep_to_cpus([c for c in known[host.name]["allowed_cpus"] if c not in measured])
-        yield Rig(lab, hosts["dut"], hosts["generator"], known, restored, owner[1])
+        another = partial(open_rig, lab, log=log, owner=owner)
+        yield Rig(lab, hosts["dut"], hosts["generator"], known, restored, owner[1], another=another)

@@ -3,22 +3,30 @@
 import copy
 import hashlib
 import json
+import math
 import random
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
+from pollbench.analysis import points as stored
+from pollbench.analysis import precision
 from pollbench.analysis.errors import LabError
+from pollbench.analysis.latencies import Latencies
 from pollbench.analysis.records import Readings, Trial
 from pollbench.analysis.result import read_details
 from pollbench.analysis.views import Row
 from pollbench.analysis.writer import ResultWriter
 from pollbench.testbed import verdict
 from pollbench.testbed.bench import Bench
+from pollbench.testbed.parameters.core import MOST_REPEATS
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.plan import Plan
 from pollbench.testbed.probes import derived
 from pollbench.testbed.process import TrialError
+from pollbench.testbed.slices import in_slices
 
 # Measures one trial of a point, with a seed for its traffic.
 Measure = Callable[[Bench, Point, int], Readings]
@@ -44,6 +52,9 @@ class Run:
         self._seed = plan.points[0].integer("seed")
         self._tags: Row = {}
         self._abandoned = False
+        self._latencies = Latencies(partial(read_details, writer.folder))
+        # The last attempt at each trial that the scenario has asked for.
+        self._answers: list[Trial] = []
         self._asked: Counter[str] = Counter()
         self._journalled: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in writer.earlier_trials:
@@ -76,6 +87,7 @@ class Run:
             if self.bench.dut_started_at:
                 readings.values["dut_started_at"] = self.bench.dut_started_at
             derived.derive(readings)
+            derived.check_budget(readings, point)
             verdict.explain_absences(readings, "this trial does not measure it")
         except TrialError as error:
             self.bench.close()
@@ -111,35 +123,74 @@ class Run:
             attempts.append(
                 self._attempt(point, repeat, key, len(attempts), measure or self._measure)
             )
+        self._answers.append(attempts[-1])
         return attempts[-1]
 
     def details(self, trial: Trial) -> Readings:
         """A trial's histograms and series."""
         return read_details(self._writer.folder, trial.index)
 
+    def points_of(self, trials: Sequence[Trial]) -> list[stored.Point]:
+        """The trials as a report will see them, so that a scenario can use the same figures."""
+        keys = dict.fromkeys(key for trial in trials for key in trial.point)
+        return stored.group(map(self._latencies.row, trials), keys)
+
+    def _is_precise(self, trials: Sequence[Trial], rows: Sequence[Row]) -> bool:
+        first = self.plan.points[0]
+        points = stored.group(rows, [*first, "goal"]) if rows else self.points_of(trials)
+        worst = precision.widest(points)
+        return worst is None or worst.share <= first.ratio("precision")
+
     def interleaved(
-        self, points: Sequence[Point] | None = None, repeats: int | None = None
+        self,
+        points: Sequence[Point] | None = None,
+        repeats: int | None = None,
+        until: Callable[[list[stored.Point]], bool] | None = None,
     ) -> Iterator[tuple[Point, int]]:
-        """Each (point, repeat): every point once, in a seeded order, before any is repeated."""
-        order = list(self.plan.points if points is None else points)
+        """Each (point, repeat): every point once, in a seeded order, before any is repeated.
+
+        Beyond the key `repeats`, it goes on until `until` holds of what has been measured, or
+        until the key `precision` is reached. The key `time_limit` ends it in any case.
+        """
+        order, first = list(self.plan.points if points is None else points), self.plan.points[0]
         shuffler = random.Random(self._seed)
-        for repeat in range(repeats or self.plan.repeats):
+        open_ended = repeats is None and bool(until or first.get("precision"))
+        fewest = repeats or self.plan.repeats
+        fewest = max(fewest, precision.FEWEST_REPEATS) if open_ended and not until else fewest
+        limit_s = first.seconds("time_limit") if first.get("time_limit") else math.inf
+        began_s, trial_count, row_count = time.monotonic(), len(self._answers), len(self.results)
+        for repeat in range(MOST_REPEATS if open_ended else fewest):
+            round_began_s, asked = time.monotonic(), len(self._answers)
             shuffler.shuffle(order)
             yield from ((point, repeat) for point in order)
+            if open_ended and repeat + 1 >= fewest:
+                trials, rows = self._answers[trial_count:], self.results[row_count:]
+                if len(self._answers) == asked or not any(trial.valid for trial in trials):
+                    return
+                if until(self.points_of(trials)) if until else self._is_precise(trials, rows):
+                    return
+            if 2 * time.monotonic() - round_began_s - began_s > limit_s:
+                return
 
-    def sweep(self, points: Sequence[Point] | None = None, measure: Measure | None = None) -> None:
+    def sweep(
+        self,
+        points: Sequence[Point] | None = None,
+        measure: Measure | None = None,
+        until: Callable[[list[stored.Point]], bool] | None = None,
+    ) -> None:
         measured: set[Point] = set()
         unmeasured: dict[Point, Trial] = {}
-        for point, repeat in self.interleaved(points):
-            if point in unmeasured and unmeasured[point].values.get("failed"):
-                # It has died or hung at every attempt so far; more would only cost time.
-                continue
-            trial = self.trial(point, repeat, measure, afresh=True)
-            if trial.valid:
-                measured.add(point)
-                unmeasured.pop(point, None)
-            elif point not in measured:
-                unmeasured[point] = trial
+        with in_slices(self.bench, self.plan) as sliced:
+            for point, repeat in self.interleaved(points, until=until):
+                if point in unmeasured and unmeasured[point].values.get("failed"):
+                    # It has died or hung at every attempt so far; more would only cost time.
+                    continue
+                trial = self.trial(point, repeat, measure or sliced, afresh=True)
+                if trial.valid:
+                    measured.add(point)
+                    unmeasured.pop(point, None)
+                elif point not in measured:
+                    unmeasured[point] = trial
         self.failures += [
             f"{self.plan.label(point)} has no valid trial: {trial.invalid_reason}"
             for point, trial in unmeasured.items()

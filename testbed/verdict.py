@@ -37,7 +37,7 @@ _UNCHECKED = {
 }
 
 
-def _add_counts(readings: Readings, counts: Counts) -> None:
+def add_counts(readings: Readings, counts: Counts) -> None:
     sent, received, window_s = counts.sent, counts.received, counts.window_s
     readings.values |= {"sent": sent, "received": received, "window_s": window_s}
     for name, count in (("offered_pps", sent), ("rx_pps", received)):
@@ -58,7 +58,7 @@ def _add_frames(readings: Readings, traffic: Traffic) -> None:
         readings.values["mean_frame_bytes"] = total_bytes / frames
 
 
-def _add_latency(readings: Readings, why_absent: str) -> None:
+def add_latency(readings: Readings, why_absent: str) -> None:
     histogram = readings.histograms.get("latency")
     why_absent = readings.absent.pop("latency", why_absent)
     found_ns = {
@@ -128,9 +128,9 @@ def judge(readings: Readings, traffic: Traffic, ring_size: int, *, virtual: bool
     counts = _check_rate(readings, traffic, Counts.of_generator(readings))
     for name in ("sent", "received", "window_s"):
         del readings.values[f"gen_{name}"]
-    _add_counts(readings, counts)
+    add_counts(readings, counts)
     _add_frames(readings, traffic)
-    _add_latency(readings, "no frame came back" if counts.sent else "nothing was sent")
+    add_latency(readings, "no frame came back" if counts.sent else "nothing was sent")
     readings.set("rate_pps", traffic.rate_pps, "the rate is max")
     stall_s = (readings.number("gen_longest_stall_us") or 0) / 1e6
     if (backlog := min(stall_s * (traffic.rate_pps or 0), counts.sent)) > ring_size:
@@ -171,8 +171,8 @@ def judge_replay(readings: Readings) -> None:
         counts = replace(counts, sent=counts.received)
     if not counts.sent:
         readings.invalid.append("the DUT took no frames")
-    _add_counts(readings, counts)
-    _add_latency(readings, "link=replay has no generator to time frames")
+    add_counts(readings, counts)
+    add_latency(readings, "link=replay has no generator to time frames")
     readings.values["limited_by"] = "dut"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pollbench.analysis.columns import number
 from pollbench.analysis.dataset import Dataset, measured_table
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.facts import fact_notes, listed
@@ -11,7 +12,7 @@ from pollbench.analysis.result import Result
 from pollbench.analysis.views import Row, Value
 
 # These name the thing under test or say how long it ran, so two runs may well differ in them.
-_MAY_DIFFER = ("build", "dut_command", "duration", "warmup", "drain")
+_MAY_DIFFER = ("build", "dut_command", "duration", "warmup", "drain", "slice")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Pair:
 class Pairing:
     pairs: list[Pair]
     notes: list[str]
+    # Columns that a scenario added to `results` and that its trials do not have.
+    own_readings: Sequence[str] = ()
 
 
 def _values(points: Sequence[Point], key: str) -> list[Value]:
@@ -99,6 +102,19 @@ def _points(result: Result, rows: list[Row], keys: Sequence[str]) -> list[Point]
     return group(rows, keys)
 
 
+def _calibrations(base: Result, new: Result) -> list[str]:
+    before, after = (
+        {cost for trial in result.records if (cost := trial.number("dut_sleep_cost_us"))}
+        for result in (base, new)
+    )
+    if not before or not after or before == after:
+        return []
+    return [
+        "The runs did not use the same calibration of sleeps, so their policies were not set up "
+        f"alike. Run NEW with --set calibration={base.folder}."
+    ]
+
+
 def pair_runs(base: Result, new: Result, ignore: Sequence[str]) -> Pairing:
     table = measured_table([base, new])
     data = Dataset([base, new], ["base", "new"])
@@ -110,7 +126,16 @@ def pair_runs(base: Result, new: Result, ignore: Sequence[str]) -> Pairing:
         for name, result in data.runs.items()
     )
     pairing = _pair(base_points, new_points, ignore, added)
-    return Pairing(pairing.pairs, [*fact_notes(base, new), *pairing.notes])
+    notes = [*fact_notes(base, new), *_calibrations(base, new), *pairing.notes]
+    own = {
+        name: None
+        for row in (data.results if table == "trials" else ())
+        for name, value in row.items()
+        if "invalid_trials" not in row
+        and name not in (*keys, "repeat")
+        and number(value) is not None
+    }
+    return Pairing(pairing.pairs, notes, list(own))
 
 
 def builds(result: Result) -> list[Value]:

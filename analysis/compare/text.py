@@ -1,9 +1,10 @@
 """A comparison in words and tables, for the terminal and for a pull request."""
 
+import re
 from collections.abc import Sequence
 
 from pollbench.analysis.columns import describe, digits, outward
-from pollbench.analysis.compare import FALSE_ALARM_CHANCE, Comparison
+from pollbench.analysis.compare import Comparison
 from pollbench.analysis.compare.verdict import Change
 from pollbench.analysis.tables import markdown_text, to_markdown
 from pollbench.analysis.views import Row, Table
@@ -11,6 +12,7 @@ from pollbench.analysis.views import Row, Table
 VERDICTS = ("regressed", "improved", "inconclusive", "unchanged")
 # Keeps the summary within the size of a comment on a pull request.
 _MOST_MARKDOWN_ROWS = 100
+_COUNTER = re.compile(r"(dut|gen|thread|cpu\d+)_\w+|\w+_with_stalls_us")
 
 
 def change_text(change: Change) -> str:
@@ -40,13 +42,24 @@ def headline(comparison: Comparison) -> str:
     return f"{comparison.new_name} against {comparison.base_name}: {', '.join(counts)}."
 
 
+def _unjudged(names: Sequence[str]) -> str:
+    """The instruments' own counters are too many to name, and `export` has them."""
+    named = [name for name in names if not _COUNTER.fullmatch(name)]
+    if counters := len(names) - len(named):
+        named.append(f"{counters} columns of the DUT's, the generator's and the host's counters")
+    return f"Not judged, for want of a --threshold: {', '.join(named)}." if named else ""
+
+
 def method(comparison: Comparison) -> str:
-    thresholds = "; ".join(f"{name} {rule.text(name)}" for name, rule in comparison.rules.items())
-    return (
-        f"Intervals, in brackets, are corrected for {len(comparison.changes)} comparisons, so that "
-        f"the chance of any false regression is at most {digits(FALSE_ALARM_CHANCE * 100)} %. "
-        f"Thresholds: {thresholds}."
+    judged = {change.metric for change in comparison.changes}
+    rules = [(name, rule) for name, rule in comparison.rules.items() if name in judged]
+    sentences = (
+        f"Intervals, in brackets, are corrected for {len(comparison.changes)} comparisons.",
+        comparison.method,
+        f"Thresholds: {'; '.join(f'{name} {rule.text(name)}' for name, rule in rules)}.",
+        _unjudged(comparison.unjudged),
     )
+    return " ".join(filter(None, sentences))
 
 
 def _table(title: str, changes: Sequence[Change]) -> Table:

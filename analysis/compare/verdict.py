@@ -6,9 +6,10 @@ from statistics import fmean, median, variance
 from typing import Literal
 
 from pollbench.analysis.columns import number
-from pollbench.analysis.compare.rules import Rule
+from pollbench.analysis.compare.rules import Allowance, Rule
+from pollbench.analysis.estimators import Figure
 from pollbench.analysis.points import Point
-from pollbench.analysis.stats import Estimate, paired_difference, t_factor, unpaired_difference
+from pollbench.analysis.stats import Estimate, t_factor
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 MOST_REPEATS = 1000
@@ -30,6 +31,8 @@ class Change:
     # Why it is inconclusive, or what else a reader must know.
     remark: str = ""
     repeats_needed: int | None = None
+    # NEW over BASE; None if BASE is zero.
+    ratio: Estimate | None = None
 
 
 def _verdict(difference: Estimate, threshold: float, rule: Rule) -> Verdict:
@@ -109,46 +112,73 @@ def _resolution(metric: str, *points: Point) -> float:
     return median(gaps) if gaps else 0
 
 
-def judge(
-    label: str, base: Point, new: Point, metric: str, rule: Rule, paired: bool, confidence: float
+def _difference(
+    before: Figure, after: Figure, ratio: Estimate | None, paired: bool, confidence: float
+) -> Estimate:
+    if not (ratio and before.logarithmic and after.logarithmic):
+        return after.difference(before, confidence, paired)
+    low, high = (
+        None if end is None else before.value * (end - 1) for end in (ratio.low, ratio.high)
+    )
+    return Estimate(after.value - before.value, low, high, ratio.n)
+
+
+def _undecided(
+    change: Change, before: Figure, after: Figure, threshold: float, paired: bool, confidence: float
 ) -> Change:
-    """Both points must have the metric. `paired` says that their repeats were interleaved."""
-    pairs = base.pairs(new, metric) if paired else []
-    paired = len(pairs) > 1
-    before = [pair[0] for pair in pairs] if paired else base.samples(metric)
-    after = [pair[1] for pair in pairs] if paired else new.samples(metric)
-    logarithmic = rule.logarithmic and min(*before, *after) > 0
+    new, base, paired = after.samples(before, paired)
+    logarithmic = before.logarithmic and after.logarithmic
     if logarithmic:
-        before, after = list(map(math.log, before)), list(map(math.log, after))
-    if paired:
-        raw = paired_difference(zip(after, before, strict=True), confidence)
-    else:
-        raw = unpaired_difference(after, before, confidence)
-    assert raw is not None
-    level = math.exp(fmean(before)) if logarithmic else fmean(before)
+        base, new = list(map(math.log, base)), list(map(math.log, new))
+    room = _room(change.difference.mean, threshold, change.base if logarithmic else None)
+    needed = _repeats_needed(base, new, paired, room, confidence) if confidence < 1 else None
+    count = f"about {needed}" if needed else f"over {MOST_REPEATS}"
+    return replace(change, remark=f"needs {count} repeats", repeats_needed=needed)
 
-    def amount(value: float) -> float:
-        return level * math.expm1(min(value, 700)) if logarithmic else value
 
-    low, high = (None if bound is None else amount(bound) for bound in (raw.low, raw.high))
-    difference = Estimate(amount(raw.mean), low, high, raw.n)
-    threshold = rule.threshold(level)
+def _within(change: Change, allowance: Allowance) -> bool:
+    """Whether the end of the interval that is nearest to no change is inside the allowance."""
+    ends = [end for end in (change.difference.low, change.difference.high) if end is not None]
+    nearest = min(ends, key=abs)
+    return abs(nearest) <= allowance.amount(change.base, change.base + nearest)
+
+
+def judge(
+    label: str,
+    base: Point,
+    new: Point,
+    metric: str,
+    rule: Rule,
+    paired: bool,
+    confidence: float,
+    allowance: Allowance | None = None,
+) -> Change:
+    """Both points must have the metric. `paired` says that their repeats were interleaved.
+
+    `allowance` is how far the two may differ for no other reason than being separate runs.
+    """
+    before, after = base.figure(metric), new.figure(metric)
+    assert before and after
+    ratio = after.ratio(before, confidence, paired)
+    difference = _difference(before, after, ratio, paired, confidence)
+    threshold = rule.threshold(before.value)
     verdict = _verdict(difference, threshold, rule)
-    change = Change(label, metric, level, level + difference.mean, difference, verdict)
-    if raw.n == 1:
+    change = Change(label, metric, before.value, after.value, difference, verdict, ratio=ratio)
+    doubt = None
+    if difference.n == 1:
         change = replace(change, remark="one repeat gives no interval; run 5 or more")
     elif verdict == "inconclusive":
-        room = _room(difference.mean, threshold, level if logarithmic else None)
-        needed = _repeats_needed(before, after, paired, room, confidence)
-        count = f"about {needed}" if needed else f"over {MOST_REPEATS}"
-        change = replace(change, remark=f"needs {count} repeats", repeats_needed=needed)
+        change = _undecided(change, before, after, threshold, paired, confidence)
     elif _resolution(metric, base, new) > max(threshold, abs(difference.mean)):
-        remark = "the searches' bounds are further apart than the threshold; lower `width`"
-        change = replace(change, verdict="inconclusive", remark=remark)
-    elif verdict != "unchanged" and _crowded_out(change, base, new, threshold):
-        remark = "other programs' use of the DUT's CPUs changed by as much"
-        change = replace(change, verdict="inconclusive", remark=remark)
-    elif verdict != "unchanged" and rule.higher_is_worse and _follows_the_load(change, base, new):
-        remark = "it was measured at each run's own throughput, which changed the same way"
-        change = replace(change, verdict="inconclusive", remark=remark)
+        doubt = "the searches' bounds are further apart than the threshold; lower `width`"
+    elif verdict == "unchanged":
+        pass
+    elif _crowded_out(change, base, new, threshold):
+        doubt = "other programs' use of the DUT's CPUs changed by as much"
+    elif rule.higher_is_worse and _follows_the_load(change, base, new):
+        doubt = "it was measured at each run's own throughput, which changed the same way"
+    elif allowance and _within(change, allowance):
+        doubt = f"separate runs may differ by {allowance.text(metric)}; `versus` can tell"
+    if doubt:
+        change = replace(change, verdict="inconclusive", remark=doubt)
     return _bounded(change, base.limit(metric), new.limit(metric))

@@ -95,7 +95,8 @@ class Accuracy:
             for outcome in self.outcomes
         ]
         note = (
-            f"Mean ± its {INTERVAL_NAME}; a prediction's is by jackknife over the repeats of its "
+            f"Means, with the {INTERVAL_NAME} in brackets; a prediction's is by jackknife over "
+            "the repeats of its "
             "profiles. The error is predicted minus measured. ≥: the competitors press harder "
             "than the top of the synthetic ramp."
         )

@@ -17,7 +17,7 @@ from pollbench.analysis.views import Curve, Plot, Row, Table, View
 
 _THROTTLING_STATES = ("profiled", "unthrottled", "throttled")
 _DROP = describe("drop_share")
-_MEANS = f"Mean of n valid trials ± its {INTERVAL_NAME}."
+_MEANS = f"Means of n valid trials, with the {INTERVAL_NAME} in brackets."
 
 
 def _ramp_rows(ramps: Sequence[Trial], unit: str) -> list[Row]:

@@ -62,7 +62,8 @@ class Forecast:
             for case in dict.fromkeys(cases)
         ]
         note = (
-            f"± is the {INTERVAL_NAME}, by jackknife: it covers the profiles' noise, not the "
+            f"In brackets: the {INTERVAL_NAME}, by jackknife. It covers the profiles' noise, "
+            "not the "
             "method's error. ≥: the competitors press harder than the top of the synthetic ramp."
         )
         title = f"Prediction for {mixes.mix_text(self.mix)}"

@@ -58,7 +58,7 @@ def _record(canvas: Canvas, view: Plot, lines: Sequence[Line]) -> None:
                             "at_least": point.limit(name) is not None,
                         }
                     )
-    means = f"Mean of {sample_sizes(counts)} with its {INTERVAL_NAME}."
+    means = f"From {sample_sizes(counts)}, with the {INTERVAL_NAME}."
     canvas.notes.insert(0, means if max(counts) > 1 else "n = 1, so there is no interval.")
     if causes := sorted(limit for limit in limits if limit):
         canvas.notes.append(f"≥: at least this; limited by the {' or '.join(causes)}.")

@@ -78,7 +78,7 @@ def write_report(results: Sequence[Result]) -> Path:
     """Write the last result's report, set beside the others if there are any; return its path."""
     result = results[-1]
     data = Dataset([result])
-    findings = findings_of(result)
+    findings, points = findings_of(result), data.points("trials")
     path = result.folder / REPORT_FILE
     with writing(result.folder):
         exhibits = Exhibits(result.folder / FIGURES_FOLDER)
@@ -92,7 +92,8 @@ def write_report(results: Sequence[Result]) -> Path:
             claims=_claims(findings, shown, exhibits, data),
             sections=[(name, _blocks(list(own))) for name, own in sections],
             overlay=_overlay(results, exhibits) if len(results) > 1 else None,
-            invalid=context.invalid_trials(data.points("trials")),
+            invalid=context.invalid_trials(points),
+            disturbed=context.disturbed_trials(points),
             absent=context.absent_readings(result),
             set_up=context.set_up(result),
         )

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pollbench.analysis.columns import describe
+from pollbench.analysis.disturbance import disturbance
 from pollbench.analysis.facts import flattened
 from pollbench.analysis.points import Point, distinguishing
 from pollbench.analysis.result import Result
@@ -51,6 +53,24 @@ def invalid_trials(points: Sequence[Point]) -> list[Row]:
         }
         for point in points
         for trial in point.invalid
+    ]
+    return sorted(rows, key=lambda row: int(str(row["trial"])))
+
+
+def disturbed_trials(points: Sequence[Point]) -> list[Row]:
+    keys = distinguishing(points)
+    rows: list[Row] = [
+        {
+            "trial": trial["trial"],
+            "point": point.label(keys) or None,
+            "left out": left_out,
+            "reason": disturbance(trial, trial),
+            **{describe(name).heading: trial[name] for name in ("cpu_cores", "latency_p50_us")},
+        }
+        for point in points
+        for left_out, trials in ((True, point.disturbed), (False, point.rows))
+        for trial in trials
+        if trial["disturbed"]
     ]
     return sorted(rows, key=lambda row: int(str(row["trial"])))
 

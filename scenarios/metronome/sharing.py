@@ -10,7 +10,7 @@ from pollbench.analysis.evidence import Evidence, NoDataError, settled
 from pollbench.analysis.points import Point as Measured
 from pollbench.analysis.points import trial_points
 from pollbench.analysis.records import Findings, Readings
-from pollbench.analysis.stats import Estimate, paired_difference
+from pollbench.analysis.stats import Estimate
 from pollbench.analysis.summary import summary_row
 from pollbench.analysis.views import Plot, Row, Value
 from pollbench.scenarios.corunner import CoRunning
@@ -118,7 +118,7 @@ def _slower_beside_polling(evidence: Evidence) -> Observation:
     busy = evidence.point(name, policy="busy")
     ours = evidence.point(name, policy="metronome", cores=shared, corunner_cores=shared)
     evidence.need(SLOWDOWN, *(point for point in (busy, ours) if not point.samples(AT_LEAST)))
-    more = settled(paired_difference(_timed(busy).pairs(_timed(ours), _TIMES)), SLOWDOWN)
+    more = settled(_timed(busy).difference(_timed(ours), _TIMES), SLOWDOWN)
     cut_short = [bool(point.samples(AT_LEAST)) for point in (busy, ours)]
     if all(cut_short):
         raise NoDataError("the co-runner did not always finish beside either forwarder")

@@ -103,6 +103,7 @@ class Rfc2544Scenario(Scenario):
     reports_throughput: ClassVar[bool] = False
     defaults: ClassVar[Mapping[str, object]] = {"size": profiles.SIZES, "rate": "100%"}
     independent_keys = ("size",)
+    kind = "search"
 
     def __init_subclass__(cls) -> None:
         own = [param for test in cls.tests for param in test.parameters]
@@ -177,7 +178,7 @@ class Rfc2544Scenario(Scenario):
                     throughput.ceiling_pps(run.lab, point),
                 )
                 rates[point] = Throughput(0, known_pps, None, "dut", top_pps, None, True)
-            if repeat >= self._searches(point):
+            if not self._searches(point) or (repeat and not self.reports_throughput):
                 continue
             searched = point.replace(phase="throughput")
             if not self.reports_throughput:

@@ -32,7 +32,7 @@ def notes(point: Point) -> Value:
 def mean_of(
     points: Sequence[Point], name: str, heading: str = "", unit_of: str = ""
 ) -> dict[str, Cell]:
-    """A column of "mean ±half-width" cells, or no column if no point has the figure."""
+    """A column of figures with their intervals, or no column if no point has the figure."""
     samples = [value for point in points for value in point.samples(name)]
     column = describe(name).fitted([v for p in points for v in p.samples(unit_of or name)])
 
@@ -63,5 +63,5 @@ def table(
         | {heading: cell(point) for heading, cell in cells.items()}
         for point in in_order(points, keys)
     ]
-    note = f"Means of n repeats ± their {INTERVAL_NAME}. {note}".strip()
+    note = f"From n repeats, with the {INTERVAL_NAME} in brackets. {note}".strip()
     return Table(name=f"{name}-table", title=title, rows=rows, note=note, headline=headline)

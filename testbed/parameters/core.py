@@ -3,9 +3,10 @@
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.links.table import LINKS
-from pollbench.testbed.parameters.kinds import Choice, CommandLine, Count, Kind
+from pollbench.testbed.parameters.kinds import Choice, CommandLine, Count, Kind, Percentage, Time
 from pollbench.testbed.parameters.point import Param
 
+MOST_REPEATS = 1000
 PARAMS = (
     Param("dut", Choice(*DUTS), "dataplane", "the device under test", "dut"),
     Param(
@@ -26,7 +27,21 @@ PARAMS = (
     ),
     Param("generator", Choice(*GENERATORS), "pollbench", "the traffic generator", "link"),
     Param("link", Choice(*LINKS), None, "default: the fastest that suits every point", "link"),
-    Param("repeats", Count(1, 1000), 5, "trials per point, interleaved", "run"),
+    Param("repeats", Count(1, MOST_REPEATS), 5, "starts of the DUT per point, interleaved", "run"),
+    Param(
+        "precision",
+        Percentage(),
+        None,
+        "repeat further, until the intervals of rate, CPU, median latency and power are within it",
+        "run",
+    ),
+    Param(
+        "time_limit",
+        Time("1s", "168h"),
+        lambda point: "10min" if point["precision"] else None,
+        "begin no repeat that would end after it; 10min with `precision`",
+        "run",
+    ),
     Param("retries", Count(0, 100), 2, "further attempts after an invalid trial", "run"),
     Param("seed", Count(0, 2**31), 1, "seeds the order of trials and the traffic", "run"),
 )

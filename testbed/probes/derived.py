@@ -2,7 +2,8 @@
 
 import math
 
-from pollbench.analysis.records import Readings
+from pollbench.analysis.records import BUDGETED_LATENCY, Readings
+from pollbench.testbed.parameters.point import Point
 
 _ENERGY = {"joules_per_mpacket": "package_watts", "system_joules_per_mpacket": "system_watts"}
 # How far the host's accounting may be from the truth: it counts in steps of 10 ms, and takes part
@@ -45,7 +46,7 @@ def _add_other_cpu(readings: Readings) -> None:
     corunner = readings.number("corunner_cpu_cores")
     error = _ACCOUNTING_CORES + _ACCOUNTING_S / (readings.number("window_s") or math.inf)
     if own > busy + error and corunner is None:
-        doubt = f"the DUT's CPU time is {own:.2f} cores, and the host found its CPUs busy for {busy:.2f}"
+        doubt = f"the DUT used {own:.2f} cores, and the host found its CPUs busy for {busy:.2f}"
         readings.doubts.append(doubt)
         readings.set("other_cpu_cores", None, doubt)
     else:
@@ -56,3 +57,12 @@ def derive(readings: Readings) -> None:
     _add_energy(readings)
     _check_power(readings)
     _add_other_cpu(readings)
+
+
+def check_budget(readings: Readings, point: Point) -> None:
+    histogram = readings.histograms.get("latency")
+    if point.get("latency_budget") and histogram:
+        latency_ns = histogram.percentile_ns(point.number("latency_percentile"))
+        if latency_ns is not None:
+            readings.values[BUDGETED_LATENCY] = latency_ns / 1e3
+            readings.values["budget_met"] = latency_ns <= point.seconds("latency_budget") * 1e9
