@@ -161,7 +161,7 @@ class Column:
             return value
         ends = outward(estimate.low * self.factor, estimate.high * self.factor)
         if estimate.mean == estimate.low == 0:
-            return f"0 (<{ends.partition(' to ')[2]})"
+            return f"<{ends.partition(' to ')[2]}"
         return f"{value} ({ends if estimate.low < 0 else ends.replace(' to ', ABSENT)})"
 
 

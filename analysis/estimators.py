@@ -28,6 +28,8 @@ from pollbench.analysis.views import Row, Value
 WIDENING = 2
 # Half a bucket of a histogram.
 _BUCKET_SHARE = 0.004
+# The worst starts make a tail, so it is hardly ever below the best of this many.
+_ORDER_BOUND_REPEATS = 5
 # Keeps an interval from two wild repeats finite.
 _LARGEST_EXPONENT = 100
 
@@ -76,6 +78,10 @@ class Figure:
     def _is_percentile(self) -> bool:
         return percent_of(self.column, self.rows[0]) is not None
 
+    @property
+    def _is_tail(self) -> bool:
+        return self.column == "latency_max_us" or (percent_of(self.column, self.rows[0]) or 0) >= 99
+
     @cached_property
     def _frames_sent(self) -> list[float] | None:
         sent = self._numbers("sent")
@@ -116,7 +122,10 @@ class Figure:
         found = mean_interval(map(math.log, samples) if self.logarithmic else samples)
         assert found
         if self.logarithmic:
-            return _from_logs(self.value, found, WIDENING, _BUCKET_SHARE * self._is_percentile)
+            found = _from_logs(self.value, found, WIDENING, _BUCKET_SHARE * self._is_percentile)
+            if found.low is not None and found.n >= _ORDER_BOUND_REPEATS and self._is_tail:
+                return replace(found, low=max(found.low, min(samples) * (1 - _BUCKET_SHARE)))
+            return found
         found = _around(self.value, found, WIDENING)
         if found.low is not None and never_negative(self.column):
             return replace(found, low=min(max(found.low, 0.0), self.value))

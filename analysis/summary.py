@@ -93,6 +93,8 @@ def headline_table(
     note = f"From n starts of the DUT, with the {INTERVAL_NAME} in brackets."
     if "latency_p50_us" in columns:
         note += " p50 and p99 are percentiles of all their frames' latency."
+    if any(str(cell).startswith("<") for row in rows for cell in row.values()):
+        note += " <: no frame was lost, and this is the upper bound."
     if any(point.limit(metric) for point in points for metric in columns):
         note += " ≥: the DUT was not the limit, and can do at least this."
     return Table(name=name, title="Summary", rows=rows, note=note, headline=True)

@@ -54,7 +54,7 @@ def cell_text(value: Value) -> str:
 def is_numeric(rows: Iterable[Row], heading: str) -> bool:
     """Whether a column reads best aligned to the right."""
     cells = [cell_text(row[heading]) for row in rows if row.get(heading) is not None]
-    return all(re.match(r"[≥+-]? ?\d", cell) and len(cell) < 32 for cell in cells)
+    return all(re.match(r"[≥<+-]? ?\d", cell) and len(cell) < 32 for cell in cells)
 
 
 def _csv_cell(value: Value) -> Value:

@@ -16,7 +16,7 @@ def versus(
     ] = None,
     assignments: options.Assignments = None,
     within: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The longest it may take. Default: 60s.")
+        str | None, typer.Option(metavar="TIME", help="The longest it may measure. Default: 60s.")
     ] = None,
     threshold: options.Thresholds = None,
     lab: options.LabFile = None,

@@ -41,7 +41,7 @@ class Versus(Scenario):
 
     name = "versus"
     kind = "versus"
-    defaults = {"duration": "500ms", "warmup": "100ms", "repeats": 5, "time_limit": "60s"}
+    defaults = {"duration": "500ms", "warmup": "50ms", "repeats": 5, "time_limit": "60s"}
     parameters = (
         Param("arm", Choice(*ARMS), None, "set by the scenario", "dut"),
         Param("thresholds", _Thresholds(), None, "METRIC=SIZE, with ; between them", "run"),

@@ -38,7 +38,7 @@ _FEWEST_WAITS, _FEWEST_FRAMES = 20, 20
 
 def default_slice(points: Sequence[Point]) -> str:
     """Live traffic has to start and to drain in each."""
-    return "20ms" if all(point["link"] == "replay" for point in points) else "50ms"
+    return "10ms" if all(point["link"] == "replay" for point in points) else "25ms"
 
 
 def _groups(plan: Plan) -> list[list[Point]]:

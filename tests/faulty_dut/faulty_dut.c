@@ -6,7 +6,6 @@
  * Times count from the first frame that it receives.
  */
 #include <rte_ethdev.h>
-#include <rte_random.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,15 +23,13 @@
 static struct {
     double drop_every, duplicate_every, swap_every, shorten_every;
     double reflect_every, corrupt_every, miscount_every; /* port, payload, IPv4's checksum */
-    double lossy_share; /* of its starts, chosen at random, in which drop_every applies */
-    double deaf_for_ms; /* it drops everything for so long */
+    double deaf_for_ms;                                  /* it drops everything for so long */
     double delay_us;
     double police_pps, police_burst;   /* a token bucket; what exceeds it is dropped */
     double quota_pps;                  /* the same, but proof against stalls: see within_quota */
     double capacity_pps, queue_frames; /* a server of that speed behind a drop-tail queue */
     double hang_after_ms, hang_for_ms, die_after_ms;
-} faults = {
-    .lossy_share = 1, .police_burst = 1024, .queue_frames = QUEUE_FRAMES, .hang_for_ms = 1e9};
+} faults = {.police_burst = 1024, .queue_frames = QUEUE_FRAMES, .hang_for_ms = 1e9};
 
 static struct {
     struct rte_mbuf *frame;
@@ -61,7 +58,6 @@ static void read_fault(const char *word)
         {"--reflect-every=%lf", &faults.reflect_every},
         {"--corrupt-every=%lf", &faults.corrupt_every},
         {"--miscount-every=%lf", &faults.miscount_every},
-        {"--lossy-share=%lf", &faults.lossy_share},
         {"--deaf-for-ms=%lf", &faults.deaf_for_ms},
         {"--delay-us=%lf", &faults.delay_us},
         {"--police-pps=%lf", &faults.police_pps},
@@ -231,8 +227,6 @@ int main(int argc, char *argv[])
         rte_exit(3, "faulty-dut: no DPDK port\n");
     for (int i = used + 1; i < argc; i++)
         read_fault(argv[i]);
-    if ((double)rte_rand_max(1000) >= faults.lossy_share * 1000)
-        faults.drop_every = 0;
     for (unsigned mbufs = MOST_MBUFS; pool == NULL && mbufs > QUEUE_FRAMES; mbufs /= 2)
         pool = rte_pktmbuf_pool_create("frames", mbufs, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
                                        SOCKET_ID_ANY);
