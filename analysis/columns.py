@@ -80,6 +80,8 @@ _SETTING_UNITS = {
         for name, unit in (("pps", "pps"), ("bps", "bit/s"))
     },
 }
+# The ends of an interval that spans more than this factor are not worth their digits.
+_WIDEST_SHOWN = 1e5
 ABSENT = "\N{EN DASH}"
 
 
@@ -159,6 +161,8 @@ class Column:
         value = digits(estimate.mean * self.factor)
         if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
             return value
+        if 0 < estimate.low * _WIDEST_SHOWN < estimate.high and self.unit != "%":
+            return f"{value} (wide)"
         ends = outward(estimate.low * self.factor, estimate.high * self.factor)
         if estimate.mean == estimate.low == 0:
             return f"<{ends.partition(' to ')[2]}"

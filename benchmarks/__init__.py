@@ -1,4 +1,4 @@
-"""The speed targets. `make bench` runs them all; they need a quiet machine.
+"""The speed targets and the error rates. `make bench` runs them all; they need a quiet machine.
 
 Each module has a function `measure(folder)` that yields `Figure`s, and may keep result folders
 below `folder`.

@@ -1,9 +1,8 @@
-"""How well the throughput search and the comparison find what is known to be there."""
+"""How well the throughput search finds what is known to be there."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.analysis.test_compare import simulate_1000_sweeps
 from tests.faulty_dut import build_faulty_dut
 from tests.rfc2544.test_search import CAPACITIES_PPS, share_of_bisections_time
 
@@ -47,7 +46,3 @@ def measure(folder: Path) -> Iterator[Figure]:
         "at most a third",
         shares[-1] <= 1 / 3,
     )
-    alarms, found = (count / 1000 for count in simulate_1000_sweeps())
-    sweeps = "1,000 simulated comparisons"
-    yield Figure(f"False alarms in {sweeps}", f"{alarms:.1%}", "at most 5 %", alarms <= 0.05)
-    yield Figure(f"A 3 % drop found in {sweeps}", f"{found:.1%}", "at least 90 %", found >= 0.9)

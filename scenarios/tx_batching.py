@@ -15,6 +15,7 @@ from pollbench.analysis.views import Row
 from pollbench.scenarios.experiment import Experiment, Keys
 from pollbench.scenarios.scale import Scale
 from pollbench.scenarios.study import Paper, Study
+from pollbench.testbed import slices
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
@@ -49,10 +50,12 @@ class BatchThroughput(Experiment):
 
     name = "batch-throughput"
     defaults = _TRAFFIC
+    parameters = (slices.PARAM,)
 
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         times = scale.pick(_PAPER_TIMES, {"duration": "200ms", "warmup": "50ms", "repeats": 6})
-        return _grid(scale, {**_saturating(lab), **times})
+        turns: Keys = {} if lab.cabled else {"slice": "10ms"}
+        return _grid(scale, {**_saturating(lab), **times, **turns})
 
     def conclude(self, result: "Result") -> Findings:
         return batching.grid_findings(result, "rx_pps", "Top throughput")

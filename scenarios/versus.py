@@ -92,6 +92,13 @@ class Versus(Scenario):
         chosen = {key: value for key, value in given.items() if not (whole and key == "slice")}
         settings = read_settings(params, {**self.defaults, **chosen})
         plan = make_plan(params, settings, lab, [self._variant(arm) for arm in ARMS])
+        for arm, keys in self._keys.items():
+            own = [point for point in plan.points if point["arm"] == arm]
+            if idle := [key for key in keys if all(point[key] is None for point in own)]:
+                raise InputError(
+                    f"--{arm} {idle[0]} does not apply to that arm, so it would change nothing",
+                    "`pollbench show sweep` says where each key applies.",
+                )
         slices.validate(lab, plan)
         length = str(plan.points[0]["slice"] or slices.default_slice(plan.points))
         self._why_whole_trials = (

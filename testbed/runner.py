@@ -53,8 +53,8 @@ class Run:
         self._tags: Row = {}
         self._abandoned = False
         self._latencies = Latencies(partial(read_details, writer.folder))
-        # The last attempt at each trial that the scenario has asked for.
-        self._answers: list[Trial] = []
+        # The trials so far, while it depends on them whether to go on repeating.
+        self._answers: list[Trial] | None = None
         self._asked: Counter[str] = Counter()
         self._journalled: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in writer.earlier_trials:
@@ -123,7 +123,8 @@ class Run:
             attempts.append(
                 self._attempt(point, repeat, key, len(attempts), measure or self._measure)
             )
-        self._answers.append(attempts[-1])
+        if self._answers is not None:
+            self._answers.append(attempts[-1])
         return attempts[-1]
 
     def details(self, trial: Trial) -> Readings:
@@ -158,19 +159,25 @@ class Run:
         fewest = repeats or self.plan.repeats
         fewest = max(fewest, precision.FEWEST_REPEATS) if open_ended and not until else fewest
         limit_s = first.seconds("time_limit") if first.get("time_limit") else math.inf
-        began_s, trial_count, row_count = time.monotonic(), len(self._answers), len(self.results)
+        began_s, row_count = time.monotonic(), len(self.results)
+        trials: list[Trial] = []
+        self._answers = trials if open_ended else None
         for repeat in range(MOST_REPEATS if open_ended else fewest):
-            round_began_s, asked = time.monotonic(), len(self._answers)
+            round_began_s, asked = time.monotonic(), len(trials)
             shuffler.shuffle(order)
             yield from ((point, repeat) for point in order)
             if open_ended and repeat + 1 >= fewest:
-                trials, rows = self._answers[trial_count:], self.results[row_count:]
-                if len(self._answers) == asked or not any(trial.valid for trial in trials):
-                    return
-                if until(self.points_of(trials)) if until else self._is_precise(trials, rows):
-                    return
-            if 2 * time.monotonic() - round_began_s - began_s > limit_s:
-                return
+                futile = len(trials) == asked or not any(trial.valid for trial in trials)
+                if futile or (
+                    until(self.points_of(trials))
+                    if until
+                    else self._is_precise(trials, self.results[row_count:])
+                ):
+                    break
+            next_ends_s = 2 * time.monotonic() - round_began_s
+            if next_ends_s - began_s > limit_s:
+                break
+        self._answers = None
 
     def sweep(
         self,

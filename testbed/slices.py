@@ -66,6 +66,8 @@ def _obstacle_of(lab: Lab, point: Point, slice_s: float) -> str | None:
         "policy=auto learns over a longer time": live and point["policy"] == "auto",
         "the policy's waits are too long": live
         and max(waits_s, default=0) * _FEWEST_WAITS > slice_s,
+        "the adaptive batcher's window is too long": bool(point["batch_window"])
+        and point.seconds("batch_window") > slice_s,
         "the rate is too low": rate_pps is not None and rate_pps * slice_s < _FEWEST_FRAMES,
     }
     return next((reason for reason, holds in obstacles.items() if holds), None)

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Usage: compare-builds.sh LAB_FILE|local BASE_REVISION OUT [pollbench run options]
-# Builds the dataplane of a base revision and of this checkout, interleaves the two in one run,
+# Usage: compare-builds.sh LAB_FILE|local BASE_REVISION OUT [pollbench versus options]
+# Builds the dataplane of a base revision and of this checkout, measures the two in turns,
 # and exits 1 if this one is slower.
 set -euo pipefail
 lab=(--lab "$(realpath "$1")")
@@ -28,6 +28,6 @@ if [ "$old" = "$new" ]; then
     exit 0
 fi
 
-[ $# -gt 0 ] || set -- --set rate=1Mpps,max --set repeats=10
-.venv/bin/pollbench run sweep "${lab[@]}" --out "$out" --set "build=$old,$new" "$@"
-.venv/bin/pollbench compare "$out" --junit "$out/junit.xml" --markdown "$out/summary.md"
+[ $# -gt 0 ] || set -- --set rate=1Mpps,max --within 5min
+.venv/bin/pollbench versus "${lab[@]}" --base "build=$old" --new "build=$new" --out "$out" \
+    --junit "$out/junit.xml" --markdown "$out/summary.md" "$@"

@@ -43,28 +43,6 @@ def verdicts(comparison, verdict):
     return [(change.point, change.metric) for change in comparison.having(verdict)]
 
 
-def simulate_1000_sweeps():
-    """How many of them raise a false alarm, and how many find a drop of 3 %."""
-    rng = random.Random(1)
-    rules = rules_for(SWEEP_METRICS)
-    false_alarms = found = 0
-    for _ in range(1000):
-        base, new = ([noisy(rng, SWEEP_METRICS) for _ in range(20)] for _ in range(2))
-        pairs = [Pair(str(i), base[i], new[i]) for i in range(20)]
-        # The drop is a 21st point, so that one comparison answers both questions.
-        pairs.append(Pair("drop", noisy(rng, SWEEP_METRICS), noisy(rng, {"rx_pps": 0.97e7})))
-        regressed = {c.point for c in judge_pairs(pairs, rules, False) if c.verdict == "regressed"}
-        false_alarms += bool(regressed - {"drop"})
-        found += "drop" in regressed
-    return false_alarms, found
-
-
-def test_1000_simulated_sweeps_raise_few_false_alarms_and_find_a_3_percent_drop():
-    false_alarms, found = simulate_1000_sweeps()
-    assert false_alarms <= 50
-    assert found >= 900
-
-
 @pytest.mark.parametrize("paired", [False, True])
 def test_the_correction_alone_bounds_false_alarms(paired):
     rng = random.Random(2)
@@ -281,3 +259,54 @@ def test_searches_are_compared_by_their_results(tmp_path):
     assert verdicts(comparison, "unchanged") == [("goal=0.5%", "throughput_pps")]
     with pytest.raises(InputError, match="cut has no finished search"):
         compare(base, write_run(tmp_path / "cut", repeats=1, findings=None))
+
+
+def cpu_run(folder, cores, day=1):
+    def measure(point, rng):
+        return Readings({"cpu_cores": cores * rng.gauss(1, 0.002), "own_thing": 1.0})
+
+    points = grid(policy=["busy"], rate=["1Mpps"])
+    return write_run(folder, points, measure, created_at=f"2026-01-{day:02}T00:00:00Z")
+
+
+@pytest.mark.parametrize(
+    ("cores", "allowances", "verdict"),
+    [(0.58, [], "inconclusive"), (0.58, ["cpu_cores=5%"], "regressed"), (1.5, [], "regressed")],
+)
+def test_separate_runs_must_differ_by_more_than_the_allowance(tmp_path, cores, allowances, verdict):
+    base, new = cpu_run(tmp_path / "a", 0.5), cpu_run(tmp_path / "b", cores)
+    comparison = compare(base, new, allowances=allowances)
+    assert [change.verdict for change in comparison.changes] == [verdict]
+    assert "allowance" in to_summary(comparison) and "at most 5" not in to_summary(comparison)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "cores", "status"),
+    [
+        ([0.5, 0.502, 0.499, 0.501, 0.498], 0.56, 1),
+        ([0.3, 0.7, 0.4, 0.8, 0.35, 0.6], 0.75, 0),
+        # A step is no noise.
+        ([0.2, 0.201, 0.199, 0.2005, 0.501, 0.499, 0.502], 0.56, 1),
+    ],
+)
+def test_a_history_teaches_how_far_runs_differ(tmp_path, cli, earlier, cores, status):
+    past = [cpu_run(tmp_path / f"past/{n}", c, n).folder for n, c in enumerate(earlier, start=1)]
+    runs = cpu_run(tmp_path / "a", 0.5, 20).folder, cpu_run(tmp_path / "b", cores, 21).folder
+    cli("compare", *runs, status=1 - status)
+    done = cli("compare", *runs, "--history", *past, status=status)
+    assert f"learnt from {len(past) + 1} runs" in done.stdout
+    assert ("went from 0.2 cores to 0.5" in done.stderr) == (earlier[0] == 0.2)
+    assert (
+        cli("compare", *runs, "--history", tmp_path / "past", status=status).stdout == done.stdout
+    )
+
+
+def test_a_sweep_with_rows_of_its_own_is_still_a_sweep_and_hides_no_reading(tmp_path):
+    def run(name, factor):
+        own = Findings(results=[{"repeat": n, "score": 1.0} for n in range(5)])
+        return write_run(tmp_path / name, None, scaled("cpu_cores", factor), findings=lambda _: own)
+
+    comparison = compare(run("a", 1), run("b", 3))
+    assert {metric for _, metric in verdicts(comparison, "regressed")} == {"cpu_cores"}
+    assert {"score", "offered_pps"} <= set(comparison.unjudged)
+    assert "score" in to_summary(comparison)

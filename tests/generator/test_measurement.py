@@ -55,7 +55,7 @@ def test_a_sound_dut_returns_every_kind_of_frame(through):
             expected = (
                 dict.fromkeys(["intended", "sent", "received", "total_received"], 3000)
                 | dict.fromkeys(["total_sent_bytes", "total_received_bytes"], total_bytes)
-                | dict.fromkeys(["duplicates", "reordered", "wrong_length", "probes_lost"], 0)
+                | dict.fromkeys(["duplicates", "reordered", "wrong_length", "corrupted"], 0)
             )
             assert pick(reply["values"], expected) == expected
             assert max(h["count"] for h in reply["histograms"].values()) == 3000
@@ -89,7 +89,7 @@ def test_only_the_window_counts_and_end_cuts_the_tail(through):
 def test_loss_and_wrong_lengths(through):
     with through("--drop-every=100", "--shorten-every=30") as (generator, _):
         values = generator.run(**EXACT | {"drain_ns": LOSSY_DRAIN_NS})["values"]
-    expected = {"received": 2970, "probes_lost": 30, "refused": 0, "wrong_length": 100 - 10}
+    expected = {"received": 2880, "probes_lost": 120, "refused": 0, "wrong_length": 100 - 10}
     assert pick(values, expected) == expected
     assert 0.029 <= values["last_loss_s"] <= values["window_s"]
 

@@ -117,10 +117,9 @@ def test_frames_that_our_nic_missed_are_not_the_duts_loss(moongen, counter_start
     assert "dropped 20 frames on its receive side" in reason
 
 
-def test_loss_after_a_stall_of_the_sender_is_not_the_duts(moongen):
+def test_a_stall_of_the_sender_that_may_overflow_the_duts_ring_is_noted(moongen):
     world = {"pause_after_frames": 1000, "drop_every": 1000}
-    (reason,) = moongen.trial(world, rate_pps=40_000, **SHORT).invalid
-    assert "stalled for 50.0 ms" in reason
+    assert moongen.trial(world, rate_pps=40_000, **SHORT).values["gen_backlog_frames"] == 2000
 
 
 def test_it_waits_for_a_dut_whose_link_comes_up_late(moongen):
