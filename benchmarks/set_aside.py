@@ -60,7 +60,7 @@ def _hog(folder: Path) -> Iterator[Figure]:
     warned = any("disturbed" in warning for warning in cautions.warnings(result))
     yield Figure(
         "Median latency with a CPU hog in a fifth of the trials, over the quiet one",
-        f"{ratio.mean:.3f}; {len(hogged.disturbed)} of 20 left out; {'a' if warned else 'no'} warning",
+        f"{ratio.mean:.3f}; {len(hogged.disturbed)} of 20 left out; warned: {warned}",
         "within 5 %, and a warning",
         abs(ratio.mean - 1) <= 0.05 and warned,
     )

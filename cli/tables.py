@@ -1,13 +1,14 @@
 """Prints findings in the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.table import Table as RichTable
 
     from pollbench.analysis.result import Result
-    from pollbench.analysis.views import Table
+    from pollbench.analysis.views import Row, Table
 
 _MOST_ROWS = 60
 
@@ -32,30 +33,39 @@ def print_warnings(warnings: Iterable[str]) -> None:
     print_lines((f"Warning: {warning}" for warning in dict.fromkeys(warnings)), stderr=True)
 
 
-def print_table(table: "Table") -> None:
+def _grid(rows: "Sequence[Row]", squeeze: int) -> "RichTable":
+    """Squeezed once, units go under their headings; twice, intervals under their figures."""
     from rich import box
     from rich.table import Table as RichTable
 
     from pollbench.analysis.tables import cell_text, headings, is_numeric, printable
 
-    rows = table.rows[:_MOST_ROWS]
-    names = headings(rows)
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    def broken(text: str, at: int) -> str:
+        return text.replace(" (", "\n(") if squeeze >= at else text
+
+    names, padding = headings(rows), (0, 0 if squeeze else 1, 0, 0)
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
     for name in names:
         right = is_numeric(rows, name)
-        grid.add_column(printable(name), justify="right" if right else "left", overflow="fold")
+        grid.add_column(
+            broken(printable(name), 1), justify="right" if right else "left", overflow="fold"
+        )
     for row in rows:
-        grid.add_row(*(cell_text(row.get(name)) for name in names))
-    print_lines(["", table.title])
-    console = _console()
-    roomy = console.options.update_width(1000)
-    if console.measure(grid, options=roomy).maximum > console.width:
-        # Units go under their headings, and the columns close up.
-        grid.padding = (0, 0, 0, 0)
-        for column in grid.columns:
-            column.header = str(column.header).replace(" (", "\n(")
+        grid.add_row(*(broken(cell_text(row.get(name)), 2) for name in names))
+    return grid
+
+
+def print_table(table: "Table") -> None:
+    rows, console = table.rows[:_MOST_ROWS], _console()
+    # A log keeps each row on one line, however wide.
+    for squeeze in range(3 if console.is_terminal else 2):
+        grid = _grid(rows, squeeze)
+        width = console.measure(grid, options=console.options.update_width(1000)).maximum
+        if width <= console.width:
+            break
     if not console.is_terminal:
-        console.width = max(console.width, console.measure(grid, options=roomy).maximum)
+        console.width = max(console.width, width)
+    print_lines(["", table.title])
     console.print(grid)
     hidden = len(table.rows) - len(rows)
     print_lines(filter(None, [f"… and {hidden} more rows." if hidden else "", table.note]))

@@ -79,11 +79,11 @@ class Checked:
 
 
 class Bench:
-    def __init__(self, rig: Rig, probes: Sequence[Callable[[Rig], Probe]] = PROBES) -> None:
+    def __init__(self, rig: Rig, probes: Sequence[Callable[[Rig], Probe]] | None = None) -> None:
         self.rig = rig
         # When the DUT that is up was started. Trials that share it are not independent.
         self.dut_started_at: str | None = None
-        self._probes = [probe(rig) for probe in probes]
+        self._probes = [probe(rig) for probe in (PROBES if probes is None else probes)]
         self._link_stack, self._dut_stack = ExitStack(), ExitStack()
         self._ends: tuple[Link, Generator | None] | None = None
         self._dut: Dut | None = None

@@ -17,6 +17,9 @@ from pollbench.analysis.stats import t_factor
 
 # With fewer runs than this to spare, the allowance would be too uncertain to be of use.
 FEWEST_DEGREES_OF_FREEDOM = 3
+# A level that fewer runs keep to is noise. jumpavg alone would give each of a few noisy runs its
+# own level, and leave no noise to learn from.
+_LASTING_RUNS = 3
 
 
 def open_history(folders: Iterable[Path]) -> list[Result]:
@@ -36,7 +39,13 @@ def _levels(values: Sequence[float]) -> list[list[float]]:
 
     if min(values) < 0 or min(values) == max(values):
         return [list(values)]
-    return [list(group.run_list) for group in classify(values)]
+    levels: list[list[float]] = []
+    for group in classify(values):
+        if levels and min(len(levels[-1]), len(group)) < _LASTING_RUNS:
+            levels[-1] += group.run_list
+        else:
+            levels.append(list(group.run_list))
+    return levels
 
 
 @dataclass

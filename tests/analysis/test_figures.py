@@ -38,7 +38,7 @@ def test_a_plot_draws_the_means_in_the_units_that_its_axes_name(data):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Offered rate (Mpps)", "CPU (cores)")
     assert list(axes.lines[0].get_xdata()) == pytest.approx([0.01, 0.1, 1])
     assert list(axes.lines[0].get_ydata()) == pytest.approx([1, 1, 1], abs=0.02)
-    assert "n = 5" in footnote(canvas) and "95 % Student-t" in footnote(canvas)
+    assert "n = 5" in footnote(canvas) and "95 % confidence" in footnote(canvas)
     assert EMULATED in footnote(canvas)
 
 

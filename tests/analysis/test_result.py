@@ -53,7 +53,7 @@ def test_a_journal_that_lost_whole_lines_says_so(folder):
         ("manifest.json", lambda b: b"[]", "not a pollbench result"),
         (
             "manifest.json",
-            lambda b: b.replace(b'"format_version": 1', b'"format_version": 99'),
+            lambda b: b.replace(b'"format_version": ', b'"format_version": 9'),
             "newer",
         ),
         ("manifest.json", lambda b: b.replace(b'"seed"', b'"reed"'), "damaged: seed"),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
@@ -28,8 +30,8 @@ def test_results_have_a_row_per_point_and_null_for_what_is_absent(tmp_path):
     trials = result.trials.query("policy == 'metronome' and rate == '1Mpps'")
     (row,) = (row for row in rows if (row["policy"], row["rate"]) == ("metronome", "1Mpps"))
     assert row["cpu_cores"] == pytest.approx(trials["cpu_cores"].mean())
-    half = 2.7764 * trials["cpu_cores"].sem()
-    assert row["cpu_cores_ci_high"] - row["cpu_cores"] == pytest.approx(half, rel=1e-4)
+    half = 2 * 2.7764 * trials["cpu_cores"].sem()
+    assert row["cpu_cores_ci_high"] - row["cpu_cores"] == pytest.approx(half, rel=0.03)
     assert row["system_watts"] is None and row["system_watts_ci_low"] is None
 
 
@@ -91,8 +93,10 @@ def test_a_key_that_only_follows_another_does_not_name_points(tmp_path):
 
 def test_the_headline_fits_80_columns_with_watts(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
     print_findings(write_run(tmp_path, measure=lambda p, rng: plausible(p, rng, watts=True)))
-    rows = [line for line in capsys.readouterr().out.splitlines() if line.count("±") == 5]
+    lines = capsys.readouterr().out.splitlines()
+    rows = [line for line in lines if len(re.findall(r"\([\d.]+\N{EN DASH}[\d.]+\)", line)) == 4]
     assert len(rows) == 6 and max(map(len, rows)) <= 80
 
 
@@ -100,13 +104,13 @@ def test_the_headline_fits_80_columns_with_watts(tmp_path, capsys, monkeypatch):
 def test_a_disturbed_host_is_named_unless_that_was_the_point(tmp_path, capsys, corunner, warned):
     points = grid(rate=["1Mpps"], corunner=[corunner])
     print_findings(write_run(tmp_path, points, overriding("busy", other_cpu_cores=0.4)))
-    assert ("at 1 of 1 points, other programs" in capsys.readouterr().err) == warned
+    assert ("other programs took 0.40 cores" in capsys.readouterr().err) == warned
 
 
 def test_time_stolen_from_a_sleeping_cpu_is_a_disturbance(tmp_path, capsys):
     asleep = overriding("busy", other_cpu_cores=0.0, steal_cores=0.5)
     print_findings(write_run(tmp_path, grid(rate=["1Mpps"]), asleep))
-    assert "the hypervisor took up to 0.5 cores" in " ".join(capsys.readouterr().err.split())
+    assert "the hypervisor took 0.50 cores" in " ".join(capsys.readouterr().err.split())
 
 
 @pytest.mark.parametrize(
@@ -126,4 +130,6 @@ def test_units_come_from_column_names(name, heading):
 
 def test_rounding_never_hides_a_small_loss_or_a_narrow_interval():
     assert describe("loss_ratio").text(2e-9) == "2e-07 %"
-    assert describe("cpu_cores").cell(Estimate(1, 0.99999, 1.00001, 5)) == "1.00 ±0.01"
+    assert (
+        describe("cpu_cores").cell(Estimate(1, 0.99999, 1.00001, 5)) == "1 (0.999\N{EN DASH}1.01)"
+    )

@@ -35,7 +35,7 @@ def test_help_loads_no_heavy_library(cli):
 def test_a_dry_run_prints_the_plan_and_writes_nothing(cli, tmp_path):
     out = tmp_path / "out"
     done = cli("run", "sweep", "--dry-run", "--out", out, rate="1kpps,2kpps", duration="60s")
-    assert "2 points, 10 trials, about 0:10:02" in done.stdout
+    assert "2 points, 10 trials, about 0:10:06" in done.stdout
     assert not out.exists()
 
 

@@ -1,6 +1,7 @@
 """`versus`, and the other ways of repeating until enough is known."""
 
 import random
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -62,7 +63,7 @@ def test_an_arm_that_dies_is_named(quick, cli, faulty_dut, tmp_path):
     words = "--base", base, "--new", new, "--within", "30s", "--junit", tmp_path / "j.xml"
     keys = BRIEF | {"dut": "command", "retries": 0, "repeats": 2}
     done = cli("versus", *words, "--out", tmp_path / "out", status=3, **keys)
-    assert "arm=new has no valid trial" in done.stderr
+    assert re.search("error: arm=new .* has no valid trial: the DUT exited", done.stderr)
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("errors") == "1"
 
 

@@ -93,7 +93,7 @@ def test_a_disturbed_calibration_is_stated_and_not_reused(store):
 def test_stored_costs_that_do_not_fit_the_host_are_used_and_doubted(store, monkeypatch):
     plant(store)
     # On a busy machine the second look would count for nothing.
-    monkeypatch.setattr(calibration, "_DISTURBING_CORES", 2)
+    monkeypatch.setattr(calibration, "DISTURBING_CORES", 2)
     costs, (caveat,) = calibrate()
     assert costs == PLANTED and "no longer fits" in caveat and "calibration=fresh" in caveat
 

@@ -5,7 +5,6 @@ import signal
 import struct
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from tests.needs import need_root
@@ -13,7 +12,7 @@ from tests.needs import need_root
 import pollbench
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import FAULTY_FRAMES
-from pollbench.testbed.agent import family
+from pollbench.testbed.agent import family, files
 
 
 def valid(result):
@@ -68,8 +67,8 @@ def test_a_dut_that_begins_within_a_trial_has_lost_nothing(faulty):
 
 
 def running(program):
-    links = (Path(f"/proc/{pid}/exe") for pid in os.listdir("/proc") if pid.isdigit())
-    return [link for link in links if os.path.realpath(link) == str(program)]
+    lines = files.read_matching("/proc/[0-9]*/cmdline").values()
+    return [line for line in lines if line.startswith(str(program))]
 
 
 @pytest.mark.parametrize(
