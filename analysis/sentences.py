@@ -109,6 +109,9 @@ def _range(points: Sequence[Point], keys: Sequence[str], column: str) -> str | N
         + (f" ({point.label(keys)})" if point.label(keys) else "")
         for estimate, point in ends
     )
+    bounds = [estimate.high for estimate, _ in found if estimate.high and not estimate.mean]
+    if column == "loss_ratio" and len(bounds) == len(found):
+        return f"No frame was lost, which puts the loss below {shown.text(max(bounds))}."
     if len(found) == 1:
         return f"{shown.quantity} is {low}."
     if ends[0][0].mean == ends[1][0].mean and not any(p.limit(column) for _, p in found):

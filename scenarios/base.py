@@ -83,4 +83,4 @@ class Scenario:
         from pollbench.analysis.summary import sweep_findings
 
         findings = sweep_findings(result)
-        return replace(findings, results=[*result.findings.results, *findings.results])
+        return replace(findings, results=[*findings.results, *result.findings.results])

@@ -6,19 +6,20 @@ A host's speed changes within a second, so only turns much shorter than that see
 import random
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Readings
 from pollbench.testbed.bench import Bench
+from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.joining import join
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters import tuning
 from pollbench.testbed.parameters.kinds import Time
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.plan import Plan
-from pollbench.testbed.process import TrialError
+from pollbench.testbed.process import Process, TrialError
 from pollbench.testbed.traffic import Traffic, traffic_of
 
 PARAM = Param(
@@ -92,6 +93,7 @@ class _Arm:
     point: Point
     slices: list[Readings] = field(default_factory=list)
     failure: TrialError | None = None
+    paused: Process | None = None
 
     def take_turn(self, seed: int, *, first: bool) -> None:
         """The first turn starts the DUT and warms it up, and does not count."""
@@ -104,13 +106,21 @@ class _Arm:
         try:
             process = self.bench.set_up(self.point).dut.process
             process.send_signal(signal.SIGCONT)
+            self.paused = None
             readings = self.bench.measure(self.point, seed, shorten)
             process.send_signal(signal.SIGSTOP)
+            self.paused = process
         except TrialError as error:
             self.failure = error
             self.bench.close()
         else:
             self.slices += [] if first else [readings]
+
+    def close(self) -> None:
+        """A DUT may have work to finish, such as writing out its flows."""
+        with closing(self.bench), suppress(ConnectionLostError):
+            if self.paused:
+                self.paused.send_signal(signal.SIGCONT)
 
     def outcome(self) -> Readings | TrialError:
         if self.failure:
@@ -137,7 +147,7 @@ class _Slicer:
         )
         with ExitStack() as stack:
             for arm in arms:
-                stack.callback(arm.bench.close)
+                stack.callback(arm.close)
             for turn in range(1 + turns):
                 for arm in self._shuffler.sample(arms, len(arms)):
                     if not arm.failure:

@@ -66,7 +66,16 @@ class Family:
     def join(self) -> None:
         """Called by the first process, before it executes the program."""
         if self.cgroup:
-            (self.cgroup / "cgroup.procs").write_text("0")
+            with suppress(OSError):
+                (self.cgroup / "cgroup.procs").write_text("0")
+
+    def as_joined_by(self, pid: int) -> Family:
+        """A cgroup that could be made may still have refused the process."""
+        if not self.cgroup or self.cgroup.name in (files.read_text(f"/proc/{pid}/cgroup") or ""):
+            return self
+        self.cgroup.rmdir()
+        self.record.write_text("")
+        return Family(self.record, None)
 
     def _is_marked(self, pid: int) -> bool:
         with suppress(OSError):

@@ -156,7 +156,7 @@ def spawn(
         finally:
             os.close(its_end)
         if family:
-            families[process.pid] = family
+            families[process.pid] = family.as_joined_by(process.pid)
         child = _children[handle] = _Child(process, os.fdopen(our_end, "wb", buffering=0), log)
     threading.Thread(target=_watch, args=(handle, child), daemon=True).start()
     return process.pid

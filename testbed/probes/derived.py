@@ -9,6 +9,8 @@ _ENERGY = {"joules_per_mpacket": "package_watts", "system_joules_per_mpacket": "
 # How far the host's accounting may be from the truth: it counts in steps of 10 ms, and takes part
 # of each wake-up for idle time.
 _ACCOUNTING_CORES, _ACCOUNTING_S = 0.1, 0.02
+# No program forwards a frame in less. A command that only asks a service to forward reads so.
+_LEAST_CPU_PER_FRAME_S = 1e-9
 
 
 def _why_absent(readings: Readings, name: str) -> str:
@@ -35,6 +37,12 @@ def _check_power(readings: Readings) -> None:
         )
 
 
+def _check_own_cpu(readings: Readings) -> None:
+    cores, rx_pps = readings.number("cpu_cores"), readings.number("rx_pps")
+    if cores is not None and rx_pps and cores < rx_pps * _LEAST_CPU_PER_FRAME_S:
+        readings.set("cpu_cores", None, "the DUT's own processes did not do its work")
+
+
 def _add_other_cpu(readings: Readings) -> None:
     # cpu_cores is the DUT's own, with whatever the kernel did for it.
     busy, own = readings.number("busy_cores"), readings.number("cpu_cores")
@@ -56,6 +64,7 @@ def _add_other_cpu(readings: Readings) -> None:
 def derive(readings: Readings) -> None:
     _add_energy(readings)
     _check_power(readings)
+    _check_own_cpu(readings)
     _add_other_cpu(readings)
 
 

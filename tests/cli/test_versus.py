@@ -139,7 +139,7 @@ class Drawn(pollbench.Scenario):
 
 def test_a_run_repeats_until_it_is_precise_and_keeps_its_own_rows(quick, tmp_path):
     result = pollbench.run(Drawn, out=tmp_path, precision="2%")
-    own, row = result.findings.results
+    row, own = result.findings.results
     assert own == {"own": 1} and 30 < row["n"] < 50
     assert 1.019 < row["cpu_cores_ci_high"] / row["cpu_cores"] <= 1.02
     assert not cautions.warnings(result)

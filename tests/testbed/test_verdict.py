@@ -148,3 +148,9 @@ def test_replay_tells_drops_from_frames_in_flight(forwarded, drops, loss):
     verdict.judge_replay(readings)
     assert not readings.invalid
     assert readings.values["loss_ratio"] == pytest.approx(loss)
+
+
+def test_frames_forwarded_for_no_cpu_time_leave_it_absent():
+    readings = Readings({"cpu_cores": 0.0, "rx_pps": 20_000})
+    derived.derive(readings)
+    assert "did not do its work" in readings.absent["cpu_cores"]
