@@ -64,12 +64,9 @@ _UNITS = {
 }
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
-_NEVER_NEGATIVE = re.compile(
-    r"loss_ratio|sent|received|window_s|(latency|gen|dut|thread|cpu\d+)_\w+"
-    r"|\w*(_pps|_bps|_per_s|_frames|_bytes|_watts|_joules|joules_per_mpacket|_mhz)"
-    r"|(cpu|busy|other_cpu|corunner_cpu|softirq|irq|steal|runqueue_wait)_cores"
-    r"|(recovery|reset)\w*_[mu]?s|\w+_buffer_us|line_rate_share|corunner_\w+|\w+_residency\w*"
-)
+_NEVER_NEGATIVE = re.compile(r"sent|received|slices|(latency|gen|dut|thread|corunner|invalid)_\w+")
+# Of the names that end in a unit, these are differences.
+_SIGNED = re.compile(r"^(?!dut_|gen_).*(drop_share|error|extra|saving|lead|change|diff|delta|gain)")
 _SETTING = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|%|[kMG]?[pb]ps)")
 _SETTING_UNITS = {
     "%": ("%", 1.0),
@@ -184,4 +181,4 @@ def describe(name: str) -> Column:
 
 @lru_cache(maxsize=4096)
 def never_negative(name: str) -> bool:
-    return _NEVER_NEGATIVE.fullmatch(name) is not None
+    return bool(_NEVER_NEGATIVE.fullmatch(name) or describe(name).unit) and not _SIGNED.search(name)

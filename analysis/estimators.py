@@ -127,8 +127,8 @@ class Figure:
                 return replace(found, low=max(found.low, min(samples) * (1 - _BUCKET_SHARE)))
             return found
         found = _around(self.value, found, WIDENING)
-        if found.low is not None and never_negative(self.column):
-            return replace(found, low=min(max(found.low, 0.0), self.value))
+        if found.low is not None and never_negative(self.column) and min(samples) >= 0:
+            return replace(found, low=max(found.low, 0.0))
         return found
 
     def pairs(self, base: "Figure") -> dict[Value, tuple[float, float]]:

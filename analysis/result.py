@@ -169,6 +169,7 @@ class Result:
             always = ("trial", "valid", "invalid_reason", *records.FIXED_COLUMNS)
         elif name == "results":
             rows = self.findings.results
+            always = ("budget_met",) if rows else ()
         elif name == "claims":
             rows = [asdict(claim) for claim in self.findings.claims]
             always = tuple(field.name for field in fields(Claim))

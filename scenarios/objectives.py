@@ -89,7 +89,7 @@ class Outcome:
         return [
             self.run.points_of(trials)[0]
             if self.run
-            else stored.Point({}, [trial.row() for trial in trials])
+            else stored.Point(trials[0].point, [trial.row() for trial in trials])
             for trials in self.trials.values()
             if trials
         ]

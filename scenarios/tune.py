@@ -114,6 +114,7 @@ class _Search:
             for key in keys
             if key and key not in _LOAD_KEYS and point[key] is not None
         }
+        budgets = [met for load in outcome.loads if (met := load.budget_met) is not None]
         self.run.results.append(
             settings
             | {
@@ -123,6 +124,7 @@ class _Search:
                 self.cost_column: outcome.mean(self.cost_column),
                 LATENCY: outcome.worst(LATENCY),
                 "loss_ratio": outcome.worst("loss_ratio"),
+                "budget_met": all(budgets) if budgets else None,
                 "miss": self.goal.missed_by(outcome),
                 "meets": self.goal.missed_by(outcome) <= 1,
             }

@@ -246,8 +246,9 @@ class Bench:
         window_s = Counts.of_generator(readings).window_s
         least_s, most_s = _SKEW_LIMITS_S
         skew_s = self.rig.deadline_s(min(max(window_s * _SKEW_SHARE, least_s), most_s))
+        short_by_s = min(skew_s, self.rig.deadline_s(window_s / 2))
         for span_s in meters.spans_s:
-            if not -skew_s <= span_s - window_s <= skew_s + traffic.linger_s:
+            if not -short_by_s <= span_s - window_s <= skew_s + traffic.linger_s:
                 readings.invalid.append(
                     f"the meters ran for {span_s:.3g} s and the traffic's window for "
                     f"{window_s:.3g} s: the controller or its link to the hosts stalled"

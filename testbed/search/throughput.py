@@ -98,6 +98,7 @@ class Throughput:
             "line_rate_share": share,
             "forwards": self.anything_forwarded,
             "trial": self.trial.index if self.trial else None,
+            "budget_met": self.trial.values.get("budget_met") if self.trial else None,
             **{name: self.trial.number(name) if self.trial else None for name in _BESIDE},
         }
 
