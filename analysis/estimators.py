@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, geometric_mean, variance
+from statistics import fmean, geometric_mean, median, variance
 
 from pollbench.analysis.columns import never_negative, number
 from pollbench.analysis.latencies import merged_us, percent_of
@@ -96,6 +96,9 @@ class Figure:
             return fmean(numbers, self._frames_sent)
         if self.column == "latency_max_us":
             return max(numbers)
+        # One start in a state of its own would pull the median of all frames a long way.
+        if percent_of(self.column, self.rows[0]) == 50:
+            return median(self.by_repeat.values())
         if self._is_percentile and self.logarithmic:
             return merged_us(self.rows, self.column) or geometric_mean(self.by_repeat.values())
         return fmean(self.by_repeat.values())

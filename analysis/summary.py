@@ -92,7 +92,7 @@ def headline_table(
             row[heading] = prefix + column.cell(estimate) if estimate else None
     note = f"From n starts of the DUT, with the {INTERVAL_NAME} in brackets."
     if "latency_p50_us" in columns:
-        note += " p50 and p99 are percentiles of all their frames' latency."
+        note += " Latency: p50 is that of the middle start, p99 that of all frames."
     if any(str(cell).startswith("<") for row in rows for cell in row.values()):
         note += " <: no frame was lost, and this is the upper bound."
     if any(point.limit(metric) for point in points for metric in columns):

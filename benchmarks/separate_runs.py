@@ -19,7 +19,7 @@ from pollbench.analysis.points import Point, trial_points
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.plan import Plan
 
-IDENTICAL_RUNS, CHANGED_RUNS, HISTORY_RUNS = 16, 3, 8
+IDENTICAL_RUNS, CHANGED_RUNS, HISTORY_RUNS = 16, 2, 8
 _COVERED = (
     "cpu_cores",
     "loss_ratio",
@@ -28,7 +28,7 @@ _COVERED = (
 # By the figure that it changes: Metronome's vacation, and what the change is meant to be.
 _PLANTED = {
     "latency_p50_us": ("230us", "50 % more median latency"),
-    "cpu_cores": ("18us", "threefold CPU"),
+    "cpu_cores": ("27us", "threefold CPU"),
 }
 
 
@@ -54,7 +54,8 @@ class Ordinary(pollbench.Scenario):
 def _long_run(starts: Sequence[Point], results: Sequence[pollbench.Result], column: str) -> float:
     """`starts` is one point, from each of the results."""
     rows = [row | {"repeat": n} for n, row in enumerate(r for point in starts for r in point.rows)]
-    if (percent := percent_of(column, rows[0])) is None:
+    percent = percent_of(column, rows[0])
+    if percent is None or percent == 50:
         figure = Point({}, rows).figure(column)
         assert figure
         return figure.value

@@ -39,6 +39,13 @@ def test_a_tail_is_that_of_all_frames_together_wherever_it_is_shown(tmp_path):
     assert float(table.rows[0]["p99 (µs)"].split()[0]) == pytest.approx(3000, rel=0.01)
 
 
+def test_one_odd_start_does_not_move_the_median(tmp_path):
+    waits = [(us * 1e3, 1) for us in range(1, 600)]
+    trials = iter([timed((15e3, 600))] + 4 * [timed(*waits)])
+    (row,) = write_run(tmp_path, ONE_POINT, lambda *_: next(trials)).findings.results
+    assert row["latency_p50_us"] == pytest.approx(300, rel=0.01)
+
+
 def test_the_finding_and_the_table_give_the_same_figure_when_a_trial_is_missing(tmp_path):
     calls = iter(range(100))
 
