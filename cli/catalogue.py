@@ -1,11 +1,16 @@
 """`pollbench list` and `pollbench show`."""
 
 import inspect
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
+import typer
+
+from pollbench.analysis.errors import InputError, suggest
 from pollbench.cli import options
 
 if TYPE_CHECKING:
+    from pollbench.scenarios.base import Scenario
     from pollbench.testbed.parameters.point import Param
 
 
@@ -27,31 +32,54 @@ def _default(param: "Param", chosen: object) -> str:
     return "-" if default is None else "(depends)" if callable(default) else str(default)
 
 
+def _either(values: Sequence[str]) -> str:
+    return " or ".join(filter(None, (", ".join(values[:-1]), values[-1])))
+
+
 def _condition(param: "Param") -> str:
     parts = (
-        f"no {key}" if values == (None,) else f"{key}={'|'.join(map(str, values))}"
+        f"{key} is {_either(['unset' if value is None else str(value) for value in values])}"
         for key, values in param.when.items()
     )
-    return f" Only with {' and '.join(parts)}." if param.when else ""
+    return f" Only where {' and '.join(parts)}." if param.when else ""
 
 
-def show(scenario: options.ScenarioName) -> None:
-    """Show a scenario's parameters, their defaults, and what it needs."""
+def _sections(scenario: "type[Scenario]", topic: str | None, every: bool) -> dict[str, list[str]]:
+    from pollbench.testbed.parameters.table import MAIN_KEYS, TOPICS
+
+    if topic and topic not in TOPICS:
+        raise InputError(f"there is no topic '{topic}'", suggest(topic, TOPICS))
+    if topic:
+        return {f"Keys of the topic {topic}": TOPICS[topic]}
+    own = list(dict.fromkeys([*(param.key for param in scenario.parameters), *scenario.defaults]))
+    main = [key for key in MAIN_KEYS if key not in own]
+    others = {
+        f"More keys of the topic {name}": [key for key in keys if key not in (*own, *main)]
+        for name, keys in TOPICS.items()
+    }
+    return {"Its own keys and defaults": own, "Main keys": main, **(others if every else {})}
+
+
+def show(
+    scenario: options.ScenarioName,
+    every: Annotated[bool, typer.Option("--all", help="Show every key.")] = False,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Show the keys of one topic.")
+    ] = None,
+) -> None:
+    """Show a scenario's main keys, their defaults, and what it needs."""
     import shutil
     import textwrap
 
     from pollbench.scenarios.table import find_scenario
+    from pollbench.testbed.parameters.table import TOPICS
 
     chosen = find_scenario(scenario)
+    sections, params = _sections(chosen, topic, every), chosen.params()
     print(f"{chosen.title()}: {inspect.cleandoc(chosen.__doc__ or '')}")
     print(f"\nNeeds: {chosen.needs or 'a provisioned lab; the local one will do.'}")
-    params = chosen.params()
-    own = [*(param.key for param in chosen.parameters), *chosen.defaults]
     width = shutil.get_terminal_size().columns
-    for heading, keys in (
-        ("Its own keys and defaults", dict.fromkeys(own)),
-        ("Common keys", [key for key in params if key not in own]),
-    ):
+    for heading, keys in sections.items():
         if keys:
             print(f"\n{heading}:")
         for key in keys:
@@ -59,3 +87,6 @@ def show(scenario: options.ScenarioName) -> None:
             print(f"  {key} = {_default(param, chosen.defaults.get(key))}")
             text = f"{param.help} [{param.kind.describe()}].{_condition(param)}"
             print(textwrap.fill(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6))
+    if not every and not topic:
+        more = f"For the other keys, add --all, or --topic with {_either(list(TOPICS))}."
+        print(f"\n{textwrap.fill(more, width)}")

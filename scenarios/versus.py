@@ -97,7 +97,7 @@ class Versus(Scenario):
             if idle := [key for key in keys if all(point[key] is None for point in own)]:
                 raise InputError(
                     f"--{arm} {idle[0]} does not apply to that arm, so it would change nothing",
-                    "`pollbench show sweep` says where each key applies.",
+                    "`pollbench show sweep --all` says where each key applies.",
                 )
         slices.validate(lab, plan)
         length = str(plan.points[0]["slice"] or slices.default_slice(plan.points))

@@ -61,9 +61,3 @@ def sha256(path: str) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
-
-
-def hash_programs(prefix: str) -> dict[str, str]:
-    """The hash of each program and library of a build, by its path below the prefix."""
-    paths = glob.glob(f"{glob.escape(prefix)}/bin/*") + glob.glob(f"{glob.escape(prefix)}/lib/*.so")
-    return {os.path.relpath(path, prefix): sha256(path) for path in sorted(paths)}

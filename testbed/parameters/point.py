@@ -49,7 +49,7 @@ class Param:
 def lookup(params: Mapping[str, Param], key: str) -> Param:
     if key not in params:
         near = suggest(key, params)
-        fix = near if near.startswith("Did") else "`pollbench show SCENARIO` lists the keys."
+        fix = near if near.startswith("Did") else "`pollbench show SCENARIO --all` lists the keys."
         raise InputError(f"there is no key '{key}'", fix)
     return params[key]
 

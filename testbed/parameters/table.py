@@ -11,8 +11,20 @@ from pollbench.testbed.parameters import (
     tuning,
 )
 
-PARAMS = {
-    param.key: param
-    for module in (core, kernel, pace, functions, traffic, forwarder, tuning, corunner)
-    for param in module.PARAMS
+_MODULES = {
+    "run": core,
+    "kernel": kernel,
+    "policy": pace,
+    "functions": functions,
+    "traffic": traffic,
+    "ports": forwarder,
+    "host": tuning,
+    "corunner": corunner,
 }
+PARAMS = {param.key: param for module in _MODULES.values() for param in module.PARAMS}
+TOPICS = {topic: [param.key for param in module.PARAMS] for topic, module in _MODULES.items()}
+# Those that most runs are made of.
+MAIN_KEYS = (
+    *("dut", "dut_command", "policy", "latency_budget", "vacation", "nf", "link"),
+    *("rate", "size", "duration", "repeats", "precision"),
+)

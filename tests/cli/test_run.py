@@ -1,11 +1,14 @@
 """The commands, as a user types them."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from pollbench.scenarios.sweep import Sweep
 
 OWN_SCENARIO = '''
 from pollbench import Scenario
@@ -22,6 +25,18 @@ def test_list_and_show(cli):
     shown = cli("show", "quickstart").stdout
     assert "policy = busy,metronome" in shown
     assert "Needs:" in shown
+
+
+def test_show_leads_with_the_main_keys_and_has_the_rest_on_request(cli):
+    def keys(*words):
+        shown = cli("show", "sweep", *words).stdout
+        assert "None" not in shown
+        return [line.split()[0] for line in shown.splitlines() if re.match(r"  \w+ = ", line)]
+
+    assert "policy" in keys() and len(keys()) <= 15
+    assert sorted(keys("--all")) == sorted(Sweep.params())
+    assert "flows" in keys("--topic", "traffic") and "nf" not in keys("--topic", "traffic")
+    assert "Did you mean 'traffic'" in cli("show", "sweep", "--topic", "trafic", status=2).stderr
 
 
 def test_help_loads_no_heavy_library(cli):
