@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pollbench.analysis.columns import number, quantity
+from pollbench.analysis.disturbance import GENERATOR_STALL, disturbance
 from pollbench.analysis.estimators import Figure
 from pollbench.analysis.records import BUDGETED_LATENCY
 from pollbench.analysis.result import Result
@@ -42,6 +43,7 @@ _SELF_EVIDENT = (
     "mix",
     "competitor",
 )
+_ENOUGH_TRIALS = 3
 _BARE = re.compile(r"0|max|[\d.]+%")
 
 
@@ -124,6 +126,18 @@ def order(value: Value) -> tuple[int, str, float]:
     return (0, "", 0) if value in (None, "busy") else (2, str(value), 0)
 
 
+def _fill_up(point: Point) -> None:
+    """Disturbed trials are better than none. The warnings say where they were used.
+
+    A stall of the generator spoils little of a trial, so those are better than too few, too.
+    """
+    if len(point.rows) < _ENOUGH_TRIALS:
+        stalled = [row for row in point.disturbed if disturbance(row, row) == GENERATOR_STALL]
+        used = stalled if point.rows or stalled else point.disturbed
+        point.rows.extend(used)
+        point.disturbed[:] = [row for row in point.disturbed if row not in used]
+
+
 def group(rows: Iterable[Row], keys: Iterable[str]) -> list[Point]:
     """A point per combination of `keys`, in order of appearance. Null is a value like any other."""
     names = [key for key in keys if key not in BOOKKEEPING]
@@ -136,11 +150,8 @@ def group(rows: Iterable[Row], keys: Iterable[str]) -> list[Point]:
             point.invalid.append(row)
         else:
             (point.disturbed if row.get("disturbed") else point.rows).append(row)
-    # Disturbed trials are better than none. The warnings say where they were used.
     for point in found.values():
-        if not point.rows:
-            point.rows.extend(point.disturbed)
-            point.disturbed.clear()
+        _fill_up(point)
     return list(found.values())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from pollbench.analysis.columns import describe, digits
+from pollbench.analysis.columns import describe, digits, outward
 from pollbench.analysis.points import Point, distinguishing
 from pollbench.analysis.records import BUDGETED_LATENCY, FAULTY_FRAMES
 
@@ -15,9 +15,11 @@ def _missed_budget(point: Point) -> str | None:
         return None
     percentile = point.parameters.get("latency_percentile")
     name = "median" if percentile == 50 else f"p{percentile:g}"
+    low, high = latency.low, latency.high
+    interval = f" ({outward(low, high)})" if low and high and low < high else ""
     return (
         f"the latency budget of {point.parameters['latency_budget']} is missed: the {name} is "
-        f"{describe(BUDGETED_LATENCY).cell(latency)} µs"
+        f"{digits(latency.mean, 4)} µs{interval}"
     )
 
 

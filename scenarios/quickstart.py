@@ -8,7 +8,7 @@ class Quickstart(Scenario):
     defaults = {
         "policy": ["busy", "metronome", "auto"],
         "rate": ["10kpps", "100kpps", "1Mpps"],
-        "duration": "400ms",
-        "warmup": "100ms",
+        "duration": "250ms",
+        "warmup": "50ms",
         "repeats": 5,
     }

@@ -15,6 +15,7 @@ from pollbench.analysis.points import Point, order
 from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Curve, Plot, Value
 
+_MOST_LOG_REACH = 1000
 _MOST_TICK_LABELS = 12
 
 
@@ -112,13 +113,19 @@ def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Colu
             axes.annotate("≥", (at_x, at_y), (0, 4), textcoords="offset points", ha="center")
 
 
+def _log_limits(low: float, high: float, figures: Sequence[float]) -> tuple[float, float]:
+    """Room for all that is drawn, unless an interval from few starts would flatten the rest."""
+    least, most = min(figures), max(figures)
+    low, high = min(low if low > 0 else least / 4, least), max(high, most)
+    return max(low, least / _MOST_LOG_REACH) / 1.3, min(high, most * _MOST_LOG_REACH) * 1.3
+
+
 def _finish_y(axes: Axes, view: Plot, y: Column, means: Sequence[float]) -> None:
     axes.set_ylabel(wrapped(y.heading, 22 if len(view.y) > 1 else 32))
     if view.y_range:
         axes.set_ylim(view.y_range[0] * y.factor, view.y_range[1] * y.factor)
     elif axes.get_yscale() == "log":
-        bottom = max(axes.get_ylim()[0], min(means) / 4)
-        axes.set_ylim(bottom, max(axes.dataLim.y1, *means) * 1.3)
+        axes.set_ylim(*_log_limits(axes.dataLim.y0, axes.dataLim.y1, means))
     elif min(means, default=0) >= 0:
         axes.set_ylim(0, axes.get_ylim()[1] * 1.05 if any(means) else 1)
 
@@ -136,7 +143,7 @@ def _finish_x(axes: Axes, view: Plot, x: _XAxis, places: Sequence[float]) -> Non
     elif view.x_range:
         axes.set_xlim(view.x_range[0] * x.column.factor, view.x_range[1] * x.column.factor)
     elif axes.get_xscale() == "log":
-        axes.set_xlim(left=max(axes.get_xlim()[0], min(places) / 4))
+        axes.set_xlim(*_log_limits(axes.dataLim.x0, axes.dataLim.x1, places))
     elif axes.get_xscale() == "symlog" and min(places) == 0:
         axes.set_xlim(-min(place for place in places if place) / 20, max(places) * 1.4)
 

@@ -114,6 +114,12 @@ def test_disturbed_trials_are_used_with_a_warning_where_there_is_no_other(tmp_pa
     assert "had to be used" in cautions.warnings(result)[0]
 
 
+@pytest.mark.parametrize(("stalled", "n"), [(2, 3), (4, 5)])
+def test_stalls_of_the_generator_never_leave_a_point_without_an_interval(tmp_path, stalled, n):
+    trials = iter(timed((60e3, 10), gen_backlog_frames=5000 * (i < stalled)) for i in range(5))
+    assert write_run(tmp_path, ONE_POINT, lambda *_: next(trials)).findings.results[0]["n"] == n
+
+
 @pytest.mark.parametrize(("budget", "met"), [("300us", False), ("1ms", True)])
 def test_a_missed_budget_reaches_the_finding(tmp_path, budget, met):
     def measure(point, rng):
