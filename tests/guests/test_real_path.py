@@ -134,7 +134,9 @@ def await_second_trial(run, guests, journal):
 def test_restore_after_a_kill_in_mid_trial(cli, guests, provisioned, with_sudo_password, tmp_path):
     """This DUT takes a port from vfio-pci and attaches kbp to it, so there is much to undo."""
     out, lab = tmp_path / "out", ["--lab", with_sudo_password]
-    settings = SLOW | {"dut": "socket", "receive_path": "ee-kbp", "repeats": 500}
+    # Many points of one repeat, so that the same DUT stays up throughout.
+    flows = ",".join(map(str, range(1, 300)))
+    settings = SLOW | {"dut": "socket", "receive_path": "ee-kbp", "flows": flows}
     argv = cli.argv("run", "sweep", *lab, "--out", out, **settings)
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as run:
         try:

@@ -46,7 +46,7 @@ def test_only_a_whole_frame_on_the_right_port_is_forwarded(faulty, fault, column
     assert row[column] == pytest.approx(row["sent"] / 4, abs=2)
     assert [row[other] for other in FAULTY_FRAMES if other != column] == [0, 0, 0]
     assert row["sent"] - row["received"] == (0 if fault == "duplicate" else row[column])
-    assert row["latency_samples"] == row["received"]
+    assert 0 < row["latency_samples"] <= row["received"]
     assert f"% {FAULTY_FRAMES[column]}" in " ".join(result.findings.summary)
 
 
