@@ -111,14 +111,18 @@ class Family:
             while _stat(members[0]):
                 time.sleep(0.1)
 
-    def end(self) -> None:
-        until_s = time.monotonic() + _DEATH_WAIT_S
-        while self.members() and time.monotonic() < until_s:
-            self.send_signal(signal.SIGKILL)
-            time.sleep(0.005)
+    def _remove_cgroup(self) -> bool:
+        """It stays busy for a moment after its last process is no longer listed."""
         for folder, _, _ in os.walk(self.cgroup, topdown=False) if self.cgroup else ():
             with suppress(OSError):
                 os.rmdir(folder)
+        return not (self.cgroup and self.cgroup.exists())
+
+    def end(self) -> None:
+        until_s = time.monotonic() + _DEATH_WAIT_S
+        while time.monotonic() < until_s and (self.members() or not self._remove_cgroup()):
+            self.send_signal(signal.SIGKILL)
+            time.sleep(0.005)
         self.record.unlink(missing_ok=True)
 
 
