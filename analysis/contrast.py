@@ -37,11 +37,7 @@ class Contrast:
 
 
 def _alike(point: Point, base: Point, differing: Sequence[str]) -> bool:
-    """A key that does not apply to one of them does not tell them apart."""
-    return all(
-        key in differing or None in (value, base.parameters[key]) or value == base.parameters[key]
-        for key, value in point.parameters.items()
-    )
+    return point.agrees(base, (key for key in point.parameters if key not in differing))
 
 
 def contrasts(

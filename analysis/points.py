@@ -106,6 +106,11 @@ class Point:
                     return str(row.get("limited_by") or "test's ceiling")
         return None
 
+    def agrees(self, other: "Point", keys: Iterable[str]) -> bool:
+        """A key that does not apply to one of the two does not tell them apart."""
+        both = ((self.parameters.get(key), other.parameters.get(key)) for key in keys)
+        return all(None in values or values[0] == values[1] for values in both)
+
     def label(self, keys: Iterable[str]) -> str:
         return label({key: self.parameters.get(key) for key in keys})
 

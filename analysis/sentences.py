@@ -77,11 +77,7 @@ def _same(point: Point, base: Point, key: str) -> bool:
 
 
 def _comparable(point: Point, base: Point, keys: Sequence[str]) -> bool:
-    return all(
-        _same(point, base, key) or None in (point.parameters.get(key), base.parameters.get(key))
-        for key in keys
-        if key not in _SUBJECT_KEYS
-    )
+    return point.agrees(base, (key for key in keys if key not in _SUBJECT_KEYS))
 
 
 def _against_busy(points: Sequence[Point], keys: Sequence[str]) -> list[str]:

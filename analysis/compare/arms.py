@@ -35,13 +35,7 @@ class Judgement:
 
 
 def _counterpart(point: Point, others: Sequence[Point], keys: Sequence[str]) -> Point | None:
-    """A swept key that does not apply to one of the two does not tell them apart."""
-
-    def alike(other: Point) -> bool:
-        both = ((point.parameters.get(key), other.parameters.get(key)) for key in keys)
-        return all(None in values or values[0] == values[1] for values in both)
-
-    return next(filter(alike, others), None)
+    return next((other for other in others if point.agrees(other, keys)), None)
 
 
 class Arms:
