@@ -24,12 +24,20 @@ KEEPALIVE_PERIOD_S = 2
 # A host that leaves a keep-alive unanswered for this long counts as lost.
 SILENCE_DEADLINE_S = 15
 
+# After a command's exit. A child that it left behind may keep its output open for good.
+_LAST_WORDS_DEADLINE_S = 2
+_POLL_S = 0.002
 _STARTED = "pollbench-started"
 _SUDO_PROMPT = "pollbench-sudo-prompt"
 _STDERR_KEPT_BYTES = 1 << 16
 
 # Its errors reach the user as a LabError; without a handler they would be printed again, raw.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+def _has_said_all(channel: paramiko.Channel) -> bool:
+    """The exit status does not tell: sshd sends it ahead of the output that it still holds."""
+    return channel.eof_received or channel.closed
 
 
 class _SshChannel:
@@ -59,6 +67,9 @@ class _SshChannel:
         with suppress(OSError, EOFError, paramiko.SSHException):
             self._channel.shutdown_write()
             self._channel.status_event.wait(EXIT_DEADLINE_S)
+            give_up_at = time.monotonic() + _LAST_WORDS_DEADLINE_S
+            while not _has_said_all(self._channel) and time.monotonic() < give_up_at:
+                time.sleep(_POLL_S)
             self._channel.close()
         return self.take_stderr().decode(errors="replace").replace(_SUDO_PROMPT, "")
 
@@ -173,7 +184,7 @@ class SshTransport:
         marker = f"{_STARTED}\n".encode()
         give_up_at = time.monotonic() + START_DEADLINE_S
         while marker not in output:
-            has_ended = raw.exit_status_ready()
+            has_ended = _has_said_all(raw)
             prompts = channel.take_stderr().count(_SUDO_PROMPT.encode())
             if raw.recv_ready():
                 output += raw.recv(1 << 16)
@@ -187,7 +198,7 @@ class SshTransport:
                     "The user needs a POSIX login shell, and sudo without requiretty.",
                 )
             else:
-                time.sleep(0.002)
+                time.sleep(_POLL_S)
         channel.early_output = output.partition(marker)[2]
         return channel
 

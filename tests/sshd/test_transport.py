@@ -59,6 +59,16 @@ def test_close_ends_the_input_and_returns_standard_error(connect):
         assert transport.open(["sh", "-c", "cat; echo gone >&2"], root=False).close() == "gone\n"
 
 
+def test_output_that_follows_the_exit_status_is_not_lost(connect, sshd):
+    script = sshd.home / ".bashrc"
+    script.write_text("exec > >(sleep 0.3; cat)\n")
+    try:
+        with connect() as transport:
+            assert output_of(transport, "echo", "late") == "late\n"
+    finally:
+        script.unlink()
+
+
 def test_what_a_login_script_prints_is_dropped(connect, sshd):
     # bash reads this file when sshd starts it; under other shells nothing is printed at all.
     script = sshd.home / ".bashrc"
