@@ -45,3 +45,20 @@ subdir('apps/sleep')
 subdir('apps/echo')
 subdir('apps/coretime')
 subdir('xdp')
+
+# What it takes to build a policy or a function outside the tree.
+static_library('pollbench-parts',
+  link_whole: [common_library, pace_sleep_library, pace_library, routes_library, nf_library],
+  install: true,
+)
+install_headers(common_headers, subdir: 'pollbench/common')
+install_headers(pace_headers, subdir: 'pollbench/pace')
+install_headers(nf_headers, subdir: 'pollbench/nf')
+configure_file(input: 'pollbench-cc.in', output: 'pollbench-cc',
+  configuration: {
+    'COMPILE_FLAGS': ' '.join([march_flag, '-D_GNU_SOURCE', '-includerte_config.h'] + dpdk_args),
+    'LINK_FLAGS': run_command('pkg-config', '--libs', 'libdpdk', 'jansson', check: true).stdout().strip(),
+  },
+  install_dir: get_option('bindir'),
+  install_mode: 'rwxr-xr-x',
+)

@@ -176,6 +176,11 @@ unsigned pb_option_choice(struct pb_options *options, const char *key, unsigned 
     return fallback;
 }
 
+struct pb_error *pb_options_error(struct pb_options *options)
+{
+    return &options->error;
+}
+
 int pb_options_check(const struct pb_options *options, struct pb_error *error)
 {
     if (options->error.kind == PB_ERROR_NONE)

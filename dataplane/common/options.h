@@ -42,6 +42,8 @@ bool pb_option_bool(struct pb_options *options, const char *key, bool fallback);
 unsigned pb_option_choice(struct pb_options *options, const char *key, unsigned fallback,
                           const char *const names[]);
 
+/* Where getters leave the first problem. */
+struct pb_error *pb_options_error(struct pb_options *options);
 /* -1 if a getter has met a bad value. */
 int pb_options_check(const struct pb_options *options, struct pb_error *error);
 /* The same, and also if an option was never read. Call it once every part is set up. */

@@ -3,6 +3,14 @@
 #include "nf/crypto.h"
 #include "nf/flow.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "aes",
+    "help": "encrypts payloads with AES-128-CBC",
+    "defaults": {"frame_check": "port"},
+    "uses": ["crypto"],
+    "readings": {"aes_bytes": {"help": "bytes encrypted"}}
+});
+
 struct cipher {
     struct nf_crypto *crypto;
     void *session;
@@ -70,8 +78,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_aes = {
-    .name = "aes",
-    .help = "encrypt payloads with AES-128-CBC: " NF_CRYPTO_HELP,
+    .declaration = declaration,
     .drop_reasons = NF_PAYLOAD_REASONS | NF_REASON(CRYPTO_FAILED),
     .create = create,
     .process = process,

@@ -1,6 +1,13 @@
 /* The table of functions, and chains of them. */
+#include <limits.h>
 #include <string.h>
 
+#include "nf/crypto.h"
+#include "nf/dedup_store.h"
+#include "nf/exact_match.h"
+#include "nf/flow_export.h"
+#include "nf/keys.h"
+#include "nf/routes.h"
 #include "nf/set.h"
 
 #define MAX_STAGES 8
@@ -12,7 +19,10 @@ static const struct nf_ops *const functions[] = {
     &nf_l2,           &nf_l3,    &nf_l3_em,    &nf_l4,        &nf_monitor, &nf_firewall, &nf_dedup,
     &nf_dedup_decode, &nf_ipsec, &nf_ipsec_in, &nf_synthetic, &nf_aes,     &nf_crc,
 };
-_Static_assert(RTE_DIM(functions) <= NF_MAX_KINDS, "raise NF_MAX_KINDS");
+/* The options that several functions take. */
+static const char *const groups[] = {nf_routes_declaration, nf_flows_declaration,
+                                     nf_dedup_declaration,  nf_tunnels_declaration,
+                                     nf_crypto_declaration, nf_export_declaration};
 
 struct nf_chain {
     unsigned length;
@@ -23,10 +33,9 @@ struct nf_chain {
     struct nf_drops drops;
 };
 
-/* One function of a spec: its position in the table, and the text ":key=value..." after its name.
- */
+/* One function of a spec, and the text ":key=value..." after its name. */
 struct step {
-    unsigned kind;
+    const struct nf_ops *function;
     const char *settings;
 };
 
@@ -35,16 +44,31 @@ struct plan {
     struct step steps[MAX_STAGES + 1];
 };
 
-static int find_function(const char *name, size_t length, struct pb_error *error)
+static const struct nf_ops *load_function(const char *name, size_t length, struct pb_error *error)
 {
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*s", (int)length, name);
+    const struct nf_ops *function = pb_load_part(path, "nf", error);
+    if (function == NULL || (function->declaration && function->create && function->process))
+        return function;
+    pb_fail_input(error, "set all three", "the function lacks .declaration, .create or .process");
+    return NULL;
+}
+
+static const struct nf_ops *find_function(const char *name, size_t length, struct pb_error *error)
+{
+    if (memchr(name, '/', length) != NULL)
+        return load_function(name, length, error);
     char fix[sizeof(error->fix)] = "join any of these with +:";
     for (unsigned kind = 0; kind < RTE_DIM(functions); kind++) {
-        const char *known = functions[kind]->name;
+        char known[PB_PART_NAME_BYTES];
+        pb_declared_name(functions[kind]->declaration, known);
         if (strlen(known) == length && memcmp(known, name, length) == 0)
-            return (int)kind;
+            return functions[kind];
         snprintf(fix + strlen(fix), sizeof(fix) - strlen(fix), " %s", known);
     }
-    return pb_fail_input(error, fix, "there is no network function '%.*s'", (int)length, name);
+    pb_fail_input(error, fix, "there is no network function '%.*s'", (int)length, name);
+    return NULL;
 }
 
 static int parse_spec(const char *spec, bool keeps_port, struct plan *plan, struct pb_error *error)
@@ -53,21 +77,21 @@ static int parse_spec(const char *spec, bool keeps_port, struct plan *plan, stru
     const char *name = spec;
     do {
         size_t length = strcspn(name, "+:");
-        int kind = find_function(name, length, error);
-        if (kind < 0)
+        const struct nf_ops *function = find_function(name, length, error);
+        if (function == NULL)
             return -1;
         if (plan->length == MAX_STAGES)
             return pb_fail_input(error, "shorten the chain", "'%s' has more than %d functions",
                                  spec, MAX_STAGES);
-        plan->steps[plan->length++] = (struct step){(unsigned)kind, name + length};
-        picks_port |= functions[kind]->picks_port;
+        plan->steps[plan->length++] = (struct step){function, name + length};
+        picks_port |= function->picks_port;
         name += strcspn(name, "+");
     } while (*name++ == '+');
     if (picks_port && keeps_port)
         return pb_fail_input(error, "move l2, l3, l3-em or l4 to the first stage",
                              "'%s' picks a port, which a pipeline's second stage cannot", spec);
     if (!picks_port && !keeps_port)
-        plan->steps[plan->length++] = (struct step){find_function("l2", strlen("l2"), error), ""};
+        plan->steps[plan->length++] = (struct step){&nf_l2, ""};
     return 0;
 }
 
@@ -87,17 +111,23 @@ static struct pb_options *parse_settings(const char *text, struct pb_error *erro
 
 static void *create_instance(struct nf_setup *setup, const struct step *step)
 {
-    const struct nf_ops *function = functions[step->kind];
-    setup->instance = setup->set->instances[step->kind]++;
+    const struct nf_ops *function = step->function;
+    char name[PB_PART_NAME_BYTES];
+    pb_declared_name(function->declaration, name);
+    setup->instance = (unsigned)json_integer_value(json_object_get(setup->set->instances, name));
+    json_object_set_new(setup->set->instances, name, json_integer(setup->instance + 1));
     setup->settings = parse_settings(step->settings, setup->error);
     if (setup->settings == NULL)
         return NULL;
     void *state = function->create(setup);
+    if (state == NULL)
+        pb_fail_input(setup->error, "return its state, or set setup->error", "%s gave no state",
+                      name);
     struct pb_error refusal = {0};
     if (pb_options_finish(setup->settings, &refusal) < 0)
         pb_error_set(setup->error, PB_ERROR_INPUT,
-                     "only synthetic takes settings, such as synthetic:reads=50:ops=10",
-                     "in the settings of %s: %s", function->name, refusal.cause);
+                     "give those that it declares, as in synthetic:reads=50:ops=10",
+                     "in the settings of %s: %s", name, refusal.cause);
     pb_options_free(setup->settings);
     const bool refused = refusal.kind != PB_ERROR_NONE;
     return pb_options_check(setup->options, setup->error) < 0 || refused ? NULL : state;
@@ -140,9 +170,9 @@ struct nf_chain *nf_chain_create(struct nf_set *set, const char *spec, uint16_t 
         void *state = create_instance(&setup, step);
         if (state == NULL)
             return NULL;
-        chain->stages[i].process = functions[step->kind]->process;
+        chain->stages[i].process = step->function->process;
         chain->stages[i].state = state;
-        reasons |= functions[step->kind]->drop_reasons;
+        reasons |= step->function->drop_reasons;
     }
     return report_drops(&setup, &chain->drops, reasons) < 0 ? NULL : chain;
 }
@@ -154,9 +184,10 @@ uint16_t nf_chain_process(struct nf_chain *chain, struct rte_mbuf **packets, uin
     return count;
 }
 
-void nf_print_help(FILE *out)
+void nf_print_declarations(FILE *out, pb_declaration_printer *print)
 {
-    fputs("Network functions, which chain with + (l3+monitor+firewall):\n", out);
-    for (unsigned kind = 0; kind < RTE_DIM(functions); kind++)
-        fprintf(out, "  %-13s %s\n", functions[kind]->name, functions[kind]->help);
+    for (unsigned i = 0; i < RTE_DIM(functions); i++)
+        print(out, functions[i]->declaration);
+    for (unsigned i = 0; i < RTE_DIM(groups); i++)
+        print(out, groups[i]);
 }

@@ -3,6 +3,12 @@
 #include "nf/crc32.h"
 #include "nf/flow.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "crc",
+    "help": "ends each payload with the CRC-32 of the frame before it",
+    "defaults": {"frame_check": "port"}
+});
+
 static void *create(const struct nf_setup *setup)
 {
     return (void *)nf_crc32_create(setup);
@@ -29,8 +35,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_crc = {
-    .name = "crc",
-    .help = "end each payload with the CRC-32 of the frame before it",
+    .declaration = declaration,
     .drop_reasons = NF_PAYLOAD_REASONS,
     .create = create,
     .process = process,

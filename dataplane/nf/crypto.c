@@ -3,6 +3,19 @@
 #include <rte_dev.h>
 #include <rte_errno.h>
 
+const char nf_crypto_declaration[] = PB_DECLARATION({
+    "group": "crypto",
+    "help": "For the functions that encrypt",
+    "traits": ["encrypts"],
+    "options": {
+        "crypto_device": {
+            "unit": "device", "choices": ["ipsec_mb", "openssl"],
+            "help": "default: the lab's, else ipsec_mb, else openssl"
+        }
+    },
+    "readings": {"crypto_driver": {"help": "the driver that did the work"}}
+});
+
 #define MAX_HARDWARE_QUEUES 32U
 #define QUEUE_DESCRIPTORS (2 * NF_MAX_BURST)
 
@@ -89,7 +102,7 @@ static int find_symmetric_device(const char *name, struct rte_cryptodev_info *in
 
 static void *open_named(const struct nf_setup *setup)
 {
-    const char *name = pb_option_string(setup->options, "crypto-device", NULL);
+    const char *name = pb_get_text(setup->options, nf_crypto_declaration, "crypto_device");
     struct rte_cryptodev_info info;
     const int id = find_symmetric_device(name, &info);
     if (id < 0) {
@@ -133,7 +146,7 @@ static struct device *plug_software(const struct nf_setup *setup, unsigned first
 
 static struct device *find_device(const struct nf_setup *setup)
 {
-    const char *name = pb_option_string(setup->options, "crypto-device", NULL);
+    const char *name = pb_get_text(setup->options, nf_crypto_declaration, "crypto_device");
     if (name == NULL)
         return plug_software(setup, 0, RTE_DIM(software) - 1);
     for (unsigned kind = 0; kind < RTE_DIM(software); kind++)

@@ -6,7 +6,8 @@
 
 #include "nf/function.h"
 
-#define NF_CRYPTO_HELP "--crypto-device=ipsec_mb|openssl|NAME (the first that works)"
+extern const char nf_crypto_declaration[];
+
 #define NF_CRYPTO_MAX_SESSIONS 256
 /* Where an operation keeps its initialisation vector. */
 #define NF_CRYPTO_IV_OFFSET (sizeof(struct rte_crypto_op) + sizeof(struct rte_crypto_sym_op))

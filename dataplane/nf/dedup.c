@@ -1,6 +1,18 @@
 /* dedup: replaces content that was sent recently by references to it. */
 #include "nf/dedup_store.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "dedup",
+    "help": "eliminates redundancy",
+    "defaults": {"frame_check": "port", "redundancy": "50%"},
+    "uses": ["dedup"],
+    "readings": {
+        "dedup_bytes_in": {"help": "payload that came in"},
+        "dedup_bytes_out": {"help": "payload that went out"},
+        "dedup_encoded_packets": {"help": "packets that were shortened"}
+    }
+});
+
 /* Offsets in the content. */
 struct match {
     unsigned start;
@@ -132,8 +144,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_dedup = {
-    .name = "dedup",
-    .help = "eliminate redundancy: --dedup-store-bytes=N (64 MiB) --dedup-fingerprints=N (2^22)",
+    .declaration = declaration,
     .drop_reasons = NF_PAYLOAD_REASONS | NF_REASON(NO_ROOM),
     .create = create,
     .process = process,

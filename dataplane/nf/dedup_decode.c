@@ -1,6 +1,18 @@
 /* dedup-decode: restores every byte of what dedup encoded, or drops the packet. */
 #include "nf/dedup_store.h"
 
+static const char declaration[] =
+    PB_DECLARATION({
+    "function": "dedup-decode",
+    "help": "undoes dedup",
+    "uses": ["dedup"],
+    "readings": {
+        "dedup_decode_bytes_in": {"help": "payload that came in"},
+        "dedup_decode_bytes_out": {"help": "payload that went out"},
+        "dedup_decoded_packets": {"help": "packets that were restored"}
+    }
+});
+
 static void *create(const struct nf_setup *setup)
 {
     static const char *const names[] = {"dedup_decode_bytes_in", "dedup_decode_bytes_out",
@@ -85,8 +97,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_dedup_decode = {
-    .name = "dedup-decode",
-    .help = "undo dedup; it must have the same options",
+    .declaration = declaration,
     .drop_reasons = NF_PAYLOAD_REASONS | NF_REASON(NO_ROOM) | NF_REASON(UNDECODABLE),
     .create = create,
     .process = process,

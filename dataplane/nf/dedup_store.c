@@ -2,8 +2,21 @@
 
 #include "common/random.h"
 
-#define DEFAULT_STORE_BYTES (64U << 20)
-#define DEFAULT_SLOTS (1U << 22)
+const char nf_dedup_declaration[] = PB_DECLARATION({
+    "group": "dedup",
+    "help": "For both ends of redundancy elimination",
+    "options": {
+        "dedup_store_bytes": {
+            "unit": "count", "range": [65536, 2147483648], "default": 67108864,
+            "help": "content remembered, which must exceed the largest payload"
+        },
+        "dedup_fingerprints": {
+            "unit": "count", "range": [1, 268435456], "default": 4194304,
+            "help": "slots of the fingerprint table"
+        }
+    }
+});
+
 /* One fingerprint in 2^ANCHOR_BITS is picked: those that start with this many zeros. */
 #define ANCHOR_BITS 5
 #define UDP_LENGTH 4
@@ -13,9 +26,8 @@ struct nf_dedup *nf_dedup_create(const struct nf_setup *setup, const char *const
     struct nf_dedup *dedup = nf_allocate(setup, sizeof(*dedup));
     if (dedup == NULL)
         return NULL;
-    dedup->store_bytes = pb_option_uint(setup->options, "dedup-store-bytes", DEFAULT_STORE_BYTES,
-                                        NF_DEDUP_MAX_BYTES + 1, UINT32_C(1) << 31);
-    dedup->slots = pb_option_uint(setup->options, "dedup-fingerprints", DEFAULT_SLOTS, 1, 1U << 28);
+    dedup->store_bytes = pb_get_uint(setup->options, nf_dedup_declaration, "dedup_store_bytes");
+    dedup->slots = pb_get_uint(setup->options, nf_dedup_declaration, "dedup_fingerprints");
     dedup->store = nf_allocate(setup, dedup->store_bytes);
     dedup->places = nf_allocate(setup, dedup->slots * sizeof(*dedup->places));
     dedup->crc = nf_crc32_create(setup);

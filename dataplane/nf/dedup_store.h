@@ -7,6 +7,8 @@
 #include "nf/crc32.h"
 #include "nf/flow.h"
 
+extern const char nf_dedup_declaration[];
+
 #define NF_DEDUP_WINDOW_BYTES 32
 #define NF_DEDUP_MAX_BYTES UINT16_MAX
 #define NF_DEDUP_MAGIC RTE_BE32(0xd3d0c0de)

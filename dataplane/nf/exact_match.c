@@ -6,6 +6,21 @@
 #include "nf/flow.h"
 #include "nf/table_file.h"
 
+const char nf_flows_declaration[] = PB_DECLARATION({
+    "group": "flows",
+    "help": "For forwarding by five-tuple",
+    "traits": ["matches_flows"],
+    "options": {
+        "flows_file": {"unit": "file", "help": "five-tuples; default: the traffic's"},
+        "flows": {
+            "unit": "count", "range": [1, 1e6], "default": 1, "internal": true,
+            "help": "the generator's flows to enter, per direction"
+        },
+        "flows_ip": {"choices": ["ipv4", "ipv6"], "internal": true, "help": "of those flows"},
+        "flows_protocol": {"choices": ["udp", "tcp"], "internal": true, "help": "of those flows"}
+    }
+});
+
 struct flow_table {
     struct rte_hash *hash;
     uint8_t *ports; /* by position in the hash table */
@@ -116,12 +131,10 @@ static void set_test_flow(struct nf_flow *flow, uint32_t index, unsigned directi
 /* Two ports face the two test networks. Over more, flows are spread evenly, as in Tang et al. */
 static struct flow_table *generate_table(const struct nf_setup *setup)
 {
-    static const char *const versions[] = {"ipv4", "ipv6", NULL};
-    static const char *const protocols[] = {"udp", "tcp", NULL};
-    const uint32_t count = pb_option_uint(setup->options, "flows", 1, 1, PB_TEST_MAX_FLOWS);
-    const bool is_tcp = pb_option_choice(setup->options, "flows-protocol", 0, protocols) == 1;
+    const uint32_t count = pb_get_uint(setup->options, nf_flows_declaration, "flows");
+    const bool is_tcp = pb_get_uint(setup->options, nf_flows_declaration, "flows_protocol") == 1;
     struct nf_flow flow = {
-        .is_ipv6 = (uint16_t)pb_option_choice(setup->options, "flows-ip", 0, versions),
+        .is_ipv6 = (uint16_t)pb_get_uint(setup->options, nf_flows_declaration, "flows_ip"),
         .protocol = is_tcp ? IPPROTO_TCP : IPPROTO_UDP,
     };
     const unsigned ports = setup->ports->count;
@@ -139,7 +152,7 @@ static struct flow_table *generate_table(const struct nf_setup *setup)
 
 static void *build_table(const struct nf_setup *setup)
 {
-    const char *path = pb_option_string(setup->options, "flows-file", NULL);
+    const char *path = pb_get_text(setup->options, nf_flows_declaration, "flows_file");
     return path != NULL ? read_table(setup, path) : generate_table(setup);
 }
 

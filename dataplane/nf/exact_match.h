@@ -4,8 +4,7 @@
 
 #include "nf/function.h"
 
-#define NF_FLOWS_HELP                                                                              \
-    "--flows=N (1) --flows-ip=ipv4|ipv6 --flows-protocol=udp|tcp | --flows-file=PATH"
+extern const char nf_flows_declaration[];
 
 void *nf_exact_match_create(const struct nf_setup *setup);
 /* Picks each packet's port and rewrites its MAC addresses; drops those of unknown flows. */

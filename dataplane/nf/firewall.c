@@ -7,8 +7,18 @@
 #include "nf/flow.h"
 #include "nf/table_file.h"
 
-#define DEFAULT_RULES 1000
-#define MAX_RULES 100000
+static const char declaration[] = PB_DECLARATION({
+    "function": "firewall",
+    "help": "searches rules in sequence",
+    "options": {
+        "rules_file": {"unit": "file", "help": "firewall rules to load"},
+        "rules": {
+            "unit": "count", "range": [1, 100e3], "default": 1000, "when": {"rules_file": [null]},
+            "help": "rules to generate"
+        }
+    },
+    "readings": {"firewall_rules_checked": {"help": "comparisons of a packet with a rule"}}
+});
 
 enum {
     SOURCE,
@@ -120,21 +130,21 @@ static struct rule generate_rule(size_t index)
 
 static void *build_rules(const struct nf_setup *setup)
 {
-    static const struct nf_format format = {
+    const struct nf_format format = {
         .entries = "rules",
         .fix = "write each rule as allow|deny PROTOCOL SOURCE PORTS DESTINATION PORTS, such as: "
                "deny tcp 10.0.0.0/8 any any 20-23",
         .min_fields = 6,
         .max_fields = 6,
-        .max_entries = MAX_RULES,
+        .max_entries = pb_declared_limit(declaration, "rules"),
         .entry_bytes = sizeof(struct rule),
         .parse = parse_rule,
     };
-    const char *path = pb_option_string(setup->options, "rules-file", NULL);
+    const char *path = pb_get_text(setup->options, declaration, "rules_file");
     struct rule *read = NULL;
     size_t count = 0;
     if (path == NULL)
-        count = pb_option_uint(setup->options, "rules", DEFAULT_RULES, 1, MAX_RULES);
+        count = pb_get_uint(setup->options, declaration, "rules");
     else if ((read = nf_read_table(path, &format, NULL, &count, setup->error)) == NULL)
         return NULL;
     struct rules *rules = nf_allocate(setup, sizeof(*rules) + count * sizeof(*read));
@@ -193,8 +203,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_firewall = {
-    .name = "firewall",
-    .help = "search rules in sequence: --rules=N (1000) | --rules-file=PATH",
+    .declaration = declaration,
     .drop_reasons = NF_PARSE_REASONS | NF_REASON(FIREWALL),
     .create = create,
     .process = process,

@@ -7,6 +7,15 @@
 
 #include "common/clock.h"
 
+const char nf_export_declaration[] =
+    PB_DECLARATION({
+    "group": "export",
+    "help": "For records of flows",
+    "options": {
+        "monitor_export": {"unit": "text", "help": "path on the DUT for the flows, as CSV"}
+    }
+});
+
 struct nf_flow_export {
     const char *path;
     FILE *file;
@@ -30,7 +39,7 @@ static void *open_export(const struct nf_setup *setup)
     struct nf_flow_export *export = nf_allocate(setup, sizeof(*export));
     if (export == NULL)
         return NULL;
-    export->path = pb_option_string(setup->options, "monitor-export", NULL);
+    export->path = pb_get_text(setup->options, nf_export_declaration, "monitor_export");
     if (export->path == NULL)
         return export;
     export->file = fopen(export->path, "we");

@@ -4,6 +4,8 @@
 
 #include "nf/flow.h"
 
+extern const char nf_export_declaration[];
+
 struct nf_flow_record {
     uint64_t packets; /* 0 while the record is free */
     uint64_t bytes;

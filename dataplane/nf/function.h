@@ -26,8 +26,7 @@ struct nf_setup {
 };
 
 struct nf_ops {
-    const char *name;
-    const char *help;
+    const char *declaration; /* a PB_DECLARATION */
     bool picks_port;
     unsigned drop_reasons;
     /* Returns the state of one instance, or NULL with setup->error set. */

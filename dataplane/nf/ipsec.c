@@ -2,6 +2,19 @@
 #include "nf/esp.h"
 #include "nf/flow.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "ipsec",
+    "help": "enters an ESP tunnel",
+    "traits": ["enters_tunnel"],
+    "uses": ["tunnels", "crypto"],
+    "options": {
+        "ipsec_stamp": {
+            "unit": "flag", "default": false, "internal": true,
+            "help": "repeat the generator's stamp after the tunnel's trailer"
+        }
+    }
+});
+
 /* The most that ESP adds: outer IPv6, its header and IV; padding, trailer, ICV and the library's
  * scratch space, which the stamp later takes over. */
 #define HEADROOM_BYTES (40 + 8 + 16)
@@ -48,7 +61,7 @@ static void *create(const struct nf_setup *setup)
     struct outbound *outbound = tunnels == NULL ? NULL : nf_allocate(setup, sizeof(*outbound));
     if (outbound == NULL)
         return NULL;
-    outbound->repeats_stamp = pb_option_bool(setup->options, "ipsec-stamp", false);
+    outbound->repeats_stamp = pb_get_uint(setup->options, declaration, "ipsec_stamp");
     outbound->crypto = nf_crypto_open(setup);
     return outbound->crypto == NULL || open_tunnels(setup, outbound, tunnels) < 0 ? NULL : outbound;
 }
@@ -122,9 +135,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_ipsec = {
-    .name = "ipsec",
-    .help = "enter an ESP tunnel: --ipsec-cipher=aes-cbc-sha1|aes-cbc-sha256|aes-gcm | "
-            "--ipsec-keys-file=PATH; --ipsec-stamp=0|1; --crypto-device as for aes",
+    .declaration = declaration,
     .drop_reasons = NF_ESP_REASONS | NF_REASON(NO_ROOM) | NF_REASON(CRYPTO_FAILED),
     .create = create,
     .process = process,

@@ -3,6 +3,14 @@
 
 #include "nf/esp.h"
 
+static const char declaration[] =
+    PB_DECLARATION({
+    "function": "ipsec-in",
+    "help": "leaves an ESP tunnel",
+    "traits": ["leaves_tunnel"],
+    "uses": ["tunnels", "crypto"]
+});
+
 #define GCM_IV_BYTES 8
 #define GCM_ALIGN_BYTES 4
 #define SCRATCH_BYTES 16 /* which the library takes from the tailroom */
@@ -111,8 +119,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_ipsec_in = {
-    .name = "ipsec-in",
-    .help = "leave an ESP tunnel; keys and device as for ipsec",
+    .declaration = declaration,
     .drop_reasons = NF_ESP_REASONS | NF_REASON(BAD_CHECKSUM) | NF_REASON(NO_ROOM) |
                     NF_REASON(BAD_ESP) | NF_REASON(FORGED) | NF_REASON(REPLAYED),
     .create = create,

@@ -6,11 +6,25 @@
 #include "common/test_flows.h"
 #include "nf/table_file.h"
 
+const char nf_tunnels_declaration[] =
+    PB_DECLARATION({
+    "group": "tunnels",
+    "help": "For both ends of an ESP tunnel",
+    "options": {
+        "ipsec_keys_file": {"unit": "file", "help": "tunnels to load; default: public test keys"},
+        "ipsec_cipher": {
+            "choices": ["aes-cbc-sha1", "aes-cbc-sha256", "aes-gcm"], "default": "aes-cbc-sha1",
+            "when": {"ipsec_keys_file": [null]},
+            "help": "ESP suite"
+        }
+    }
+});
+
 #define GENERATED_TUNNELS 64
 #define FIRST_GENERATED_SPI 0x706f0000
 #define FIRST_UNRESERVED_SPI 256 /* RFC 4303, section 2.1 */
 
-/* RFC 3602 with RFC 2404 or RFC 4868, and RFC 4106. */
+/* RFC 3602 with RFC 2404 or RFC 4868, and RFC 4106; in the order of the choices. */
 static const struct nf_esp_suite suites[] = {
     {"aes-cbc-sha1", RTE_CRYPTO_AUTH_SHA1_HMAC, 20, 12},
     {"aes-cbc-sha256", RTE_CRYPTO_AUTH_SHA256_HMAC, 32, 16},
@@ -83,10 +97,8 @@ static struct nf_prefix test_host(unsigned side, uint16_t host, bool is_ipv6)
 /* Public test keys: those of tunnel n count up from n, and from 128 + n. Odd tunnels are IPv6. */
 static void generate_tunnels(struct nf_tunnels *tunnels, struct pb_options *options)
 {
-    const char *names[RTE_DIM(suites) + 1] = {0};
-    for (size_t i = 0; i < RTE_DIM(suites); i++)
-        names[i] = suites[i].name;
-    const struct nf_esp_suite *suite = &suites[pb_option_choice(options, "ipsec-cipher", 0, names)];
+    const struct nf_esp_suite *suite =
+        &suites[pb_get_uint(options, nf_tunnels_declaration, "ipsec_cipher")];
     tunnels->count = GENERATED_TUNNELS;
     for (unsigned n = 0; n < GENERATED_TUNNELS; n++) {
         struct nf_tunnel *tunnel = &tunnels->list[n];
@@ -118,7 +130,7 @@ static void *build_tunnels(const struct nf_setup *setup)
     struct nf_tunnels *tunnels = nf_allocate(setup, sizeof(*tunnels));
     if (tunnels == NULL)
         return NULL;
-    const char *path = pb_option_string(setup->options, "ipsec-keys-file", NULL);
+    const char *path = pb_get_text(setup->options, nf_tunnels_declaration, "ipsec_keys_file");
     if (path == NULL) {
         generate_tunnels(tunnels, setup->options);
         return tunnels;

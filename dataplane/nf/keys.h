@@ -5,6 +5,8 @@
 #include "nf/address.h"
 #include "nf/crypto.h"
 
+extern const char nf_tunnels_declaration[];
+
 #define NF_MAX_TUNNELS NF_CRYPTO_MAX_SESSIONS
 #define NF_AES_KEY_BYTES 16
 #define NF_GCM_SALT_BYTES 4

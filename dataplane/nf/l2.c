@@ -2,6 +2,12 @@
 #include "nf/packet.h"
 #include "nf/routes.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "l2",
+    "help": "rewrites the MAC addresses and sends to the paired port",
+    "traits": ["bridges"]
+});
+
 struct bridge {
     struct nf_egress egress;
     bool only_port; /* so every packet names it already */
@@ -64,8 +70,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_l2 = {
-    .name = "l2",
-    .help = "rewrite the MAC addresses and send to the paired port",
+    .declaration = declaration,
     .picks_port = true,
     .drop_reasons = NF_REASON(TRUNCATED),
     .create = create,

@@ -5,6 +5,14 @@
 #include "nf/lpm.h"
 #include "nf/packet.h"
 
+static const char declaration[] =
+    PB_DECLARATION({
+    "function": "l3",
+    "help": "routes by longest prefix",
+    "uses": ["routes"],
+    "readings": {"route_table_bytes": {"help": "memory that the routes take"}}
+});
+
 #define PREFETCH_AHEAD 4
 _Static_assert(NF_MAX_BURST <= NF_LPM_MAX_LOOKUPS, "a burst must fit one lookup");
 
@@ -129,8 +137,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_l3 = {
-    .name = "l3",
-    .help = "route by longest prefix: " NF_ROUTES_HELP,
+    .declaration = declaration,
     .picks_port = true,
     .drop_reasons = NF_ROUTER_REASONS | NF_REASON(NO_ROUTE),
     .create = create,

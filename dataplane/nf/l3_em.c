@@ -2,6 +2,12 @@
 #include "nf/exact_match.h"
 #include "nf/packet.h"
 
+static const char declaration[] = PB_DECLARATION({
+    "function": "l3-em",
+    "help": "routes by exact five-tuple",
+    "uses": ["flows"]
+});
+
 static inline enum nf_verdict age(void *state __rte_unused, struct rte_mbuf *packet)
 {
     const enum nf_verdict verdict = nf_check_routable(packet);
@@ -18,8 +24,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_l3_em = {
-    .name = "l3-em",
-    .help = "route by exact five-tuple: " NF_FLOWS_HELP,
+    .declaration = declaration,
     .picks_port = true,
     .drop_reasons = NF_ROUTER_REASONS | NF_REASON(NO_FLOW),
     .create = nf_exact_match_create,

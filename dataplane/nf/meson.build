@@ -1,9 +1,7 @@
 # Route tables need no DPDK: the XDP router links them too.
 routes_sources = files('routes.c', 'table_file.c')
-routes_dep = declare_dependency(
-  link_with: static_library('routes', routes_sources, dependencies: common_dep),
-  dependencies: common_dep,
-)
+routes_library = static_library('routes', routes_sources, dependencies: common_dep)
+routes_dep = declare_dependency(link_with: routes_library, dependencies: common_dep)
 
 nf_sources = files(
   # What functions share.
@@ -13,10 +11,11 @@ nf_sources = files(
   'aes.c', 'crc.c', 'dedup.c', 'dedup_decode.c', 'firewall.c', 'ipsec.c', 'ipsec_in.c', 'l2.c',
   'l3.c', 'l3_em.c', 'l4.c', 'monitor.c', 'synthetic.c',
 )
-nf_dep = declare_dependency(
-  link_with: static_library('nf', nf_sources, 'memory.c', dependencies: [routes_dep, dpdk_dep]),
-  dependencies: [routes_dep, dpdk_dep],
-)
+nf_library = static_library('nf', nf_sources, 'memory.c', dependencies: [routes_dep, dpdk_dep])
+nf_dep = declare_dependency(link_with: nf_library, dependencies: [routes_dep, dpdk_dep])
+nf_headers = files('address.h', 'crc32.h', 'crypto.h', 'dedup_store.h', 'drops.h', 'esp.h',
+  'exact_match.h', 'flow.h', 'flow_export.h', 'function.h', 'keys.h', 'l3_avx2.h', 'lpm.h', 'nf.h',
+  'packet.h', 'routes.h', 'table_file.h')
 
 if cc.get_id() == 'clang'
   subdir('fuzz')

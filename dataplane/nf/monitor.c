@@ -4,9 +4,29 @@
 #include "common/clock.h"
 #include "nf/flow_export.h"
 
-#define DEFAULT_CAPACITY 1000000
-#define MAX_CAPACITY 16000000
-#define DEFAULT_IDLE_NS (15 * PB_NS_PER_S)
+static const char declaration[] = PB_DECLARATION({
+    "function": "monitor",
+    "help": "counts packets and bytes per flow",
+    "uses": ["export"],
+    "options": {
+        "monitor_capacity": {
+            "unit": "count", "range": [8, 16e6], "default": 1e6,
+            "help": "flows held per Rx queue"
+        },
+        "monitor_idle": {
+            "unit": "ns", "range": [1e6, 86400e9], "default": 15e9,
+            "help": "silence that ends a flow"
+        }
+    },
+    "readings": {
+        "monitor_packets": {"help": "packets counted"},
+        "monitor_bytes": {"help": "bytes counted"},
+        "monitor_untracked_packets": {"help": "of flows that found no room", "worse": "higher"},
+        "monitor_expired_flows": {"help": "flows that ended"},
+        "monitor_live_flows": {"help": "flows held at the window's end"}
+    }
+});
+
 /* A sweep for idle flows is spread over the idle time, but no burst does more of it than this. */
 #define MAX_SWEPT_PER_PACKET 4
 
@@ -43,10 +63,8 @@ static void export_remaining(void *resource)
 
 static void *create(const struct nf_setup *setup)
 {
-    const uint32_t capacity =
-        pb_option_uint(setup->options, "monitor-capacity", DEFAULT_CAPACITY, 8, MAX_CAPACITY);
-    const uint64_t idle_ns = pb_option_uint(setup->options, "monitor-idle-ns", DEFAULT_IDLE_NS,
-                                            PB_NS_PER_S / 1000, 86400 * PB_NS_PER_S);
+    const uint32_t capacity = pb_get_uint(setup->options, declaration, "monitor_capacity");
+    const uint64_t idle_ns = pb_get_uint(setup->options, declaration, "monitor_idle");
     struct monitor *monitor = nf_allocate(setup, sizeof(*monitor));
     if (monitor == NULL)
         return NULL;
@@ -136,9 +154,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
 }
 
 const struct nf_ops nf_monitor = {
-    .name = "monitor",
-    .help = "count per flow: --monitor-capacity=N (1000000) --monitor-idle-ns=T (15 s) "
-            "--monitor-export=PATH",
+    .declaration = declaration,
     .drop_reasons = NF_PARSE_REASONS,
     .create = create,
     .process = process,

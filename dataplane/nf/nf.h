@@ -9,8 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "common/error.h"
-#include "common/options.h"
+#include "common/declaration.h"
 
 #define NF_MAX_PORTS 8
 #define NF_MAX_BURST 256
@@ -35,8 +34,9 @@ struct nf_set *nf_set_create(struct pb_options *options, const struct nf_ports *
 
 /* Builds a chain such as "l3+monitor+firewall" for one Rx queue of port `rx_port`, with all its
  * memory on NUMA node `socket` and touched. Each function reads its own options; some take
- * settings for this one instance too, as in "synthetic:reads=50:ops=10". A chain in which
- * no function picks a port ends in l2. */
+ * settings for this one instance too, as in "synthetic:reads=50:ops=10". A function may also
+ * be the path of a library that pollbench-cc built. A chain in which no function picks a port ends
+ * in l2. */
 struct nf_chain *nf_chain_create(struct nf_set *set, const char *spec, uint16_t rx_port, int socket,
                                  struct pb_error *error);
 
@@ -53,7 +53,6 @@ void nf_set_report(const struct nf_set *set, json_t *report);
  * Returns -1 if the export could not be written. */
 int nf_set_destroy(struct nf_set *set, struct pb_error *error);
 
-/* The functions and their options, for --help. */
-void nf_print_help(FILE *out);
+void nf_print_declarations(FILE *out, pb_declaration_printer *print);
 
 #endif

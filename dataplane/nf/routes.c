@@ -7,7 +7,18 @@
 #include "common/test_flows.h"
 #include "nf/table_file.h"
 
-#define DEFAULT_ROUTES 16
+const char nf_routes_declaration[] = PB_DECLARATION({
+    "group": "routes",
+    "help": "For routing by longest prefix",
+    "options": {
+        "routes_file": {"unit": "file", "help": "routes to load"},
+        "routes": {
+            "unit": "count", "range": [1, 1e6], "default": 16, "when": {"routes_file": [null]},
+            "help": "routes to generate, per IP version"
+        }
+    }
+});
+
 /* Next hops 1 to 3 serve the default route and the two test networks. The others differ in
  * nothing but their number, which keeps a lookup table from merging neighbouring routes. */
 #define FIXED_ROUTES 3
@@ -79,12 +90,12 @@ static int compare_routes(const void *left, const void *right)
 static int read_routes(struct nf_routes *routes, const char *path, unsigned port_count,
                        struct pb_error *error)
 {
-    static const struct nf_format format = {
+    const struct nf_format format = {
         .entries = "routes",
         .fix = "write each route as PREFIX PORT [NEXT-HOP-MAC], such as: 198.19.0.0/16 0",
         .min_fields = 2,
         .max_fields = 3,
-        .max_entries = 2 * (size_t)NF_MAX_ROUTES,
+        .max_entries = 2 * pb_declared_limit(nf_routes_declaration, "routes"),
         .entry_bytes = sizeof(struct nf_route),
         .parse = parse_route,
     };
@@ -221,14 +232,14 @@ int nf_routes_load(struct nf_routes *routes, struct pb_options *options, unsigne
                    struct pb_error *error)
 {
     memset(routes, 0, sizeof(*routes));
-    const char *path = pb_option_string(options, "routes-file", NULL);
+    const char *path = pb_get_text(options, nf_routes_declaration, "routes_file");
     if (path != NULL && pb_option_given(options, "routes"))
         return pb_fail_input(error, "give only one", "--routes and --routes-file are both given");
     int status = 0;
     if (path != NULL) {
         status = read_routes(routes, path, port_count, error);
     } else {
-        size_t per_version = pb_option_uint(options, "routes", DEFAULT_ROUTES, 1, NF_MAX_ROUTES);
+        size_t per_version = pb_get_uint(options, nf_routes_declaration, "routes");
         status = generate_routes(routes, per_version, port_count, error);
     }
     if (status == 0 && add_unroutable(routes, error) == 0 && sort_routes(routes, path, error) == 0)

@@ -4,17 +4,16 @@
 
 #include <stddef.h>
 
-#include "common/options.h"
+#include "common/declaration.h"
 #include "nf/address.h"
 
-#define NF_MAX_ROUTES 1000000
 #define NF_MAX_NEXT_HOPS 1024
 /* No next hop has this number. */
 #define NF_NO_ROUTE 0
 /* In place of a port: the one paired with the port on which the packet came in. */
 #define NF_PAIRED_PORT UINT16_MAX
 
-#define NF_ROUTES_HELP "--routes=N (16, per IP version) | --routes-file=PATH"
+extern const char nf_routes_declaration[];
 
 struct nf_route {
     nf_address address;

@@ -41,7 +41,10 @@ struct nf_set *nf_set_create(struct pb_options *options, const struct nf_ports *
     struct nf_set *set = allocate_record(sizeof(*set), error);
     if (set == NULL)
         return NULL;
-    *set = (struct nf_set){.options = options, .ports = *ports, .facts = pb_report_create()};
+    *set = (struct nf_set){.options = options,
+                           .ports = *ports,
+                           .facts = pb_report_create(),
+                           .instances = json_object()};
     /* What turns a function's time per packet into cycles. */
     pb_report_count(set->facts, "tsc_hz", rte_get_tsc_hz());
     return set;
@@ -142,6 +145,7 @@ int nf_set_destroy(struct nf_set *set, struct pb_error *error)
     }
     struct pb_error failure = set->release_error;
     json_decref(set->facts);
+    json_decref(set->instances);
     free(set);
     if (failure.kind == PB_ERROR_NONE)
         return 0;

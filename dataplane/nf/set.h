@@ -4,14 +4,12 @@
 
 #include "nf/function.h"
 
-#define NF_MAX_KINDS 32
-
 struct nf_set {
     struct pb_options *options;
     struct nf_ports ports;
     json_t *facts;
-    unsigned instances[NF_MAX_KINDS]; /* by position in the table of functions */
-    struct nf_resource *resources;    /* newest first */
+    json_t *instances;             /* how many of each function have been made, by its name */
+    struct nf_resource *resources; /* newest first */
     struct nf_shared *shared;
     struct nf_reading *readings;
     struct pb_error release_error;

@@ -4,10 +4,34 @@
 #include "common/random.h"
 #include "nf/function.h"
 
-#define DEFAULT_READS 16
-#define MAX_WORK 1000000
-#define MIN_ARRAY_BYTES 4096
-#define MAX_ARRAY_BYTES (UINT64_C(64) << 30)
+static const char declaration[] = PB_DECLARATION({
+    "function": "synthetic",
+    "help": "set amounts of work per packet; for one instance, synthetic:ops=10:reads=50",
+    "options": {
+        "synthetic_ops": {
+            "unit": "count", "range": [0, 1e6], "default": 0, "setting": "ops",
+            "help": "increments per packet"
+        },
+        "synthetic_reads": {
+            "unit": "count", "range": [0, 1e6], "default": 16, "setting": "reads",
+            "help": "reads per packet"
+        },
+        "synthetic_array_bytes": {
+            "unit": "count", "range": [4096, 68719476736], "setting": "array-bytes",
+            "help": "what is read at random; default: the size of the last-level cache"
+        },
+        "synthetic_cache_percent": {
+            "unit": "count", "range": [1, 1000], "default": 100, "setting": "cache-percent",
+            "internal": true,
+            "help": "of the last-level cache, where no size is given"
+        }
+    },
+    "readings": {
+        "synthetic_ops": {"help": "increments made"},
+        "synthetic_reads": {"help": "reads made"},
+        "synthetic_array_bytes": {"help": "over all instances"}
+    }
+});
 
 struct synthetic {
     const uint8_t *array;
@@ -33,21 +57,19 @@ static uint64_t largest_cache_bytes(void)
     }
 }
 
-/* This instance's setting, or else the option for all instances. */
-static uint64_t setting(const struct nf_setup *setup, const char *key, uint64_t fallback,
-                        uint64_t min, uint64_t max)
+static uint64_t setting(const struct nf_setup *setup, const char *name)
 {
-    fallback = pb_option_uint(setup->options, PB_NAME("synthetic-%s", key), fallback, min, max);
-    return pb_option_uint(setup->settings, key, fallback, min, max);
+    return pb_get_setting(setup->options, setup->settings, declaration, name);
 }
 
 static void *create(const struct nf_setup *setup)
 {
-    const uint64_t operations = setting(setup, "ops", 0, 0, MAX_WORK);
-    const uint64_t reads = setting(setup, "reads", DEFAULT_READS, 0, MAX_WORK);
-    const uint64_t percent = pb_option_uint(setup->settings, "cache-percent", 100, 1, 1000);
-    const uint64_t bytes = setting(setup, "array-bytes", largest_cache_bytes() * percent / 100,
-                                   MIN_ARRAY_BYTES, MAX_ARRAY_BYTES);
+    const uint64_t operations = setting(setup, "synthetic_ops");
+    const uint64_t reads = setting(setup, "synthetic_reads");
+    const uint64_t percent = setting(setup, "synthetic_cache_percent");
+    uint64_t bytes = setting(setup, "synthetic_array_bytes");
+    if (bytes == 0)
+        bytes = largest_cache_bytes() * percent / 100;
     if (bytes == 0)
         pb_error_set(setup->error, PB_ERROR_LAB, "give --synthetic-array-bytes",
                      "this host does not state the size of its last-level cache");
@@ -101,10 +123,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets __rte_unused, uin
 }
 
 const struct nf_ops nf_synthetic = {
-    .name = "synthetic",
-    .help = "work per packet: --synthetic-ops=N (0) --synthetic-reads=N (16) "
-            "--synthetic-array-bytes=N (the last-level cache); or for one instance, "
-            "synthetic:ops=N:reads=N:array-bytes=N, or :cache-percent=N for the last",
+    .declaration = declaration,
     .create = create,
     .process = process,
 };

@@ -2,54 +2,70 @@
 
 #include <string.h>
 
-#include "common/clock.h"
 #include "pace/pace.h"
 
-#define DEFAULT_RX_BURST 32
+#define FIRST_ADAPTIVE_BURST 32
 #define MIN_ADAPTIVE_BURST 8 /* vector drivers return nothing when asked for fewer */
-#define DEFAULT_FLUSH_POLLS 1024
-#define MAX_FLUSH_POLLS 1000000000
 
 /* The paper's. */
-#define DEFAULT_WINDOW_NS 100000000
-#define DEFAULT_UTILISATION 0.6
 #define ALPHA 0.9
 #define BETA 1.0
 #define MAX_THRESHOLD 64
 
-const char pace_batching_help[] =
-    "  --rx-burst=N|adaptive     packets asked for in a poll (32)\n"
-    "  --tx-batch=N|direct|adaptive  packets collected before sending (direct)\n"
-    "    --tx-flush-polls=N      unless direct: send whatever is held every N polls (1024)\n"
-    "    --batch-window-ns=N     adaptive: time between decisions (100 ms)\n"
-    "    --batch-utilisation=H   adaptive: batch above this share of useful cycles (0.6)\n";
+const char pace_batching_declaration[] = PB_DECLARATION({
+    "group": "batching",
+    "help": "Batching; the adaptive rule's defaults are the paper's",
+    "options": {
+        "rx_burst": {
+            "unit": "count", "range": [1, 256], "choices": ["adaptive"], "default": 32,
+            "help": "packets asked for in a poll"
+        },
+        "tx_batch": {
+            "unit": "count", "range": [1, 256], "choices": ["direct", "adaptive"],
+            "default": "direct",
+            "help": "packets gathered before they are sent"
+        },
+        "tx_flush_polls": {
+            "unit": "count", "range": [1, 1e9], "default": 1024, "unless": {"tx_batch": ["direct"]},
+            "help": "polls between flushes of what is gathered"
+        },
+        "batch_window": {
+            "unit": "ns", "range": [100e3, 60e9], "default": 100e6,
+            "when": {"tx_batch": ["adaptive"]},
+            "help": "time between the batcher's decisions"
+        },
+        "batch_utilisation": {
+            "unit": "number", "range": [0.01, 0.99], "default": 0.6,
+            "when": {"tx_batch": ["adaptive"]},
+            "help": "the share of useful cycles above which it batches"
+        }
+    }
+});
 
-static bool is(struct pb_options *options, const char *key, const char *word)
+static bool is(struct pb_options *options, const char *name, const char *word)
 {
-    return strcmp(pb_option_string(options, key, ""), word) == 0;
+    const char *text = pb_get_text(options, pace_batching_declaration, name);
+    return text != NULL && strcmp(text, word) == 0;
 }
 
 struct pace_batching pace_batching_read(struct pb_options *options)
 {
+    const char *declaration = pace_batching_declaration;
     struct pace_batching batching = {
-        .rx_burst = DEFAULT_RX_BURST,
-        .adapts_rx = is(options, "rx-burst", "adaptive"),
-        .adapts_tx = is(options, "tx-batch", "adaptive"),
+        .rx_burst = FIRST_ADAPTIVE_BURST,
+        .adapts_rx = is(options, "rx_burst", "adaptive"),
+        .adapts_tx = is(options, "tx_batch", "adaptive"),
     };
     if (!batching.adapts_rx)
-        batching.rx_burst =
-            (uint16_t)pb_option_uint(options, "rx-burst", DEFAULT_RX_BURST, 1, PACE_MAX_BURST);
+        batching.rx_burst = (uint16_t)pb_get_uint(options, declaration, "rx_burst");
     if (batching.adapts_tx) {
-        batching.window_ns = pb_option_uint(options, "batch-window-ns", DEFAULT_WINDOW_NS,
-                                            PB_NS_PER_S / 10000, 60 * PB_NS_PER_S);
-        batching.utilisation =
-            pb_option_double(options, "batch-utilisation", DEFAULT_UTILISATION, 0.01, 0.99);
-    } else if (!is(options, "tx-batch", "direct")) {
-        batching.tx_batch = (uint16_t)pb_option_uint(options, "tx-batch", 0, 1, PACE_MAX_TX_BATCH);
+        batching.window_ns = pb_get_uint(options, declaration, "batch_window");
+        batching.utilisation = pb_get_double(options, declaration, "batch_utilisation");
+    } else if (!is(options, "tx_batch", "direct")) {
+        batching.tx_batch = (uint16_t)pb_get_uint(options, declaration, "tx_batch");
     }
     if (batching.adapts_tx || batching.tx_batch > 0)
-        batching.flush_polls =
-            pb_option_uint(options, "tx-flush-polls", DEFAULT_FLUSH_POLLS, 1, MAX_FLUSH_POLLS);
+        batching.flush_polls = pb_get_uint(options, declaration, "tx_flush_polls");
     return batching;
 }
 

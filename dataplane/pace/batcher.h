@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/options.h"
+#include "common/declaration.h"
 
 #define PACE_MAX_TX_BATCH 256
 #define PACE_MIN_THRESHOLD 2
@@ -31,7 +31,7 @@ struct pace_pair {
 
 /* Bad values are left for pb_options_check. */
 struct pace_batching pace_batching_read(struct pb_options *options);
-extern const char pace_batching_help[];
+extern const char pace_batching_declaration[];
 
 /* The two-state machine: whether to batch in the next window. */
 bool pace_batcher_batches(const struct pace_batching *batching, bool batched, double utilisation);

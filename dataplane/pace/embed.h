@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "common/options.h"
+#include "common/declaration.h"
 #include "pace/pace.h"
 
 enum pace_interrupts {
@@ -24,7 +24,6 @@ struct pace *pace_open(const struct pace_team *teams, unsigned team_count,
 /* Adds everything since the last pace_mark(). Called from the thread that calls pace_mark(). */
 void pace_report(struct pace *pace, json_t *report);
 
-/* The options, for --help. */
-void pace_print_help(FILE *out);
+void pace_print_declarations(FILE *out, pb_declaration_printer *print);
 
 #endif

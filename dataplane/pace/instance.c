@@ -25,7 +25,7 @@ static int check_lane(const struct pace_lane *lane, struct pb_error *error)
 
 static int check_team(const struct pace *pace, const struct pace_team *team, struct pb_error *error)
 {
-    const struct pace_policy *policy = pace->plan.policy;
+    const struct pace_traits *policy = &pace->plan.traits;
     if (team->lane_count == 0 || team->thread_count == 0)
         return pb_fail_input(error, "give each team a lane and a thread", "a team is empty");
     if (team->thread_count > PACE_MAX_THREADS - pace->thread_count)
@@ -131,7 +131,7 @@ static int add_waiter(struct pace *pace, struct pace_station *station, struct pb
                       struct pb_error *error)
 {
     for (unsigned i = 0; i < station->inlet_count; i++) {
-        if (pace->plan.policy->interrupts != PACE_INTERRUPTS_UNUSED &&
+        if (pace->plan.traits.interrupts != PACE_INTERRUPTS_UNUSED &&
             fit_doorbell(pace, &station->queues[i], error) < 0)
             return -1;
     }
@@ -224,8 +224,9 @@ void pace_destroy(struct pace *pace)
     free(pace);
 }
 
-void pace_print_help(FILE *out)
+void pace_print_declarations(FILE *out, pb_declaration_printer *print)
 {
-    pace_print_policies(out);
-    fputs(pace_batching_help, out);
+    pace_print_policies(out, print);
+    print(out, pace_sleep_declaration);
+    print(out, pace_batching_declaration);
 }

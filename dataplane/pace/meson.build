@@ -1,8 +1,8 @@
-pace_sleep_dep = declare_dependency(
-  link_with: static_library('pace-sleep', 'calibrate.c', 'sleep.c',
-    dependencies: common_dep, gnu_symbol_visibility: 'hidden', pic: true),
-  dependencies: common_dep,
-)
+pace_sleep_library = static_library('pace-sleep', 'calibrate.c', 'sleep.c',
+  dependencies: common_dep, gnu_symbol_visibility: 'hidden', pic: true)
+pace_sleep_dep = declare_dependency(link_with: pace_sleep_library, dependencies: common_dep)
+pace_headers = files('budget.h', 'calibrate.h', 'embed.h', 'frequency.h', 'mode_clock.h', 'pace.h',
+  'plan.h', 'policy.h', 'sleep.h')
 
 pace_library = static_library('pace-core',
   'batcher.c', 'budget.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',

@@ -1,5 +1,8 @@
 #include "pace/plan.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "common/clock.h"
 
 /* The first is the default. */
@@ -7,47 +10,88 @@ static const struct pace_policy *const policies[] = {
     &pace_busy, &pace_metronome, &pace_interrupt, &pace_backoff, &pace_auto,
 };
 
-const struct pace_policy *pace_policy_chosen(struct pb_options *options)
+static const struct pace_policy *load(const char *path, struct pb_error *error)
 {
+    const struct pace_policy *policy = pb_load_part(path, "pace", error);
+    if (policy == NULL)
+        return policies[0];
+    if (policy->declaration == NULL || policy->next == NULL) {
+        pb_fail_input(error, "set both", "the policy lacks .declaration or .next");
+        return policies[0];
+    }
+    if (pb_declares_trait(policy->declaration, "shares_queues") && policy->lost_race_ns == NULL)
+        pb_fail_input(error, "set it", "the policy shares queues, but lacks .lost_race_ns");
+    return policy;
+}
+
+/* The policy that --policy names. A bad name or library is left for pb_options_check. */
+static const struct pace_policy *chosen(struct pb_options *options)
+{
+    const char *given = pb_option_string(options, "policy", "");
+    if (strchr(given, '/') != NULL)
+        return load(given, pb_options_error(options));
+    char texts[RTE_DIM(policies)][PB_PART_NAME_BYTES];
     const char *names[RTE_DIM(policies) + 1] = {NULL};
     for (size_t i = 0; i < RTE_DIM(policies); i++)
-        names[i] = policies[i]->name;
+        names[i] = pb_declared_name(policies[i]->declaration, texts[i]);
     return policies[pb_option_choice(options, "policy", 0, names)];
+}
+
+static struct pace_traits traits_of(const char *declaration)
+{
+    struct pace_traits traits = {.shares_queues = pb_declares_trait(declaration, "shares_queues")};
+    traits.sleeps = traits.shares_queues || pb_declares_trait(declaration, "sleeps");
+    pb_declared_name(declaration, traits.name);
+    if (pb_declares_trait(declaration, "needs_interrupts"))
+        traits.interrupts = PACE_INTERRUPTS_NEEDED;
+    else if (pb_declares_trait(declaration, "wants_interrupts"))
+        traits.interrupts = PACE_INTERRUPTS_WANTED;
+    return traits;
 }
 
 enum pace_interrupts pace_interrupts(struct pb_options *options)
 {
-    return pace_policy_chosen(options)->interrupts;
+    return traits_of(chosen(options)->declaration).interrupts;
 }
 
-void pace_print_policies(FILE *out)
+void pace_print_policies(FILE *out, pb_declaration_printer *print)
 {
     for (size_t i = 0; i < RTE_DIM(policies); i++)
-        fprintf(out, "  --policy=%-16s %s", policies[i]->name, policies[i]->help);
-    fputs("  --sleep=NAME              nanosleep, nanosleep-precise (default) or hr_sleep,\n"
-          "                            for the policies that sleep\n",
-          out);
+        print(out, policies[i]->declaration);
+}
+
+void pace_plan_check_wait(const struct pace_plan *plan, struct pace_wait wait)
+{
+    bool sleeps = wait.kind == PACE_SLEEP;
+    if (sleeps ? plan->traits.sleeps
+               : wait.kind != PACE_AWAIT_INTERRUPT || plan->traits.interrupts != PACE_INTERRUPTS_UNUSED)
+        return;
+    fprintf(stderr,
+            "pace: policy %s asks for a wait that it has not declared; add \"%s\" to its traits\n",
+            plan->traits.name, sleeps ? "sleeps" : "needs_interrupts");
+    _exit(PB_ERROR_INPUT);
 }
 
 int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb_error *error)
 {
-    *plan = (struct pace_plan){.policy = pace_policy_chosen(options)};
+    *plan = (struct pace_plan){.policy = chosen(options)};
+    plan->traits = traits_of(plan->policy->declaration);
     if (pb_options_check(options, error) < 0)
         return -1;
     if (rte_get_tsc_hz() == 0)
         return pb_fail_input(error, "call rte_eal_init first", "DPDK is not initialised");
     plan->ns_per_cycle_q32 = (PB_NS_PER_S << 32) / rte_get_tsc_hz();
-    if (!plan->policy->sleeps)
+    if (!plan->traits.sleeps)
         return 0;
 
-    const char *service = pb_option_string(options, "sleep", PACE_DEFAULT_SLEEP);
+    const char *service = pb_get_text(options, pace_sleep_declaration, "sleep");
     if (pace_sleeper_open(&plan->sleeper, service, error) < 0)
         return -1;
     int given = pace_given_costs(&plan->costs, error);
     if (given != 0)
         return given < 0 ? -1 : 0;
     plan->costs.sleep = pace_measure_sleep(&plan->sleeper);
-    if (plan->policy->interrupts == PACE_INTERRUPTS_UNUSED)
+    if (plan->traits.interrupts == PACE_INTERRUPTS_UNUSED)
         return 0;
     return pace_measure_wake(&plan->costs.wake, error);
 }
@@ -59,12 +103,12 @@ void pace_plan_close(struct pace_plan *plan)
 
 void pace_plan_enter(const struct pace_plan *plan)
 {
-    if (plan->policy->sleeps)
+    if (plan->traits.sleeps)
         pace_sleeper_enter(&plan->sleeper);
 }
 
 void pace_plan_report(const struct pace_plan *plan, json_t *report)
 {
-    if (plan->policy->sleeps)
-        pace_report_costs(report, &plan->costs, plan->policy->interrupts != PACE_INTERRUPTS_UNUSED);
+    if (plan->traits.sleeps)
+        pace_report_costs(report, &plan->costs, plan->traits.interrupts != PACE_INTERRUPTS_UNUSED);
 }

@@ -6,20 +6,30 @@
 
 #include "pace/policy.h"
 
+/* What the loop needs to know of a policy's declaration. */
+struct pace_traits {
+    char name[PB_PART_NAME_BYTES];
+    bool sleeps;        /* takes --sleep, and needs the costs measured */
+    bool shares_queues; /* threads take turns behind a try-lock */
+    enum pace_interrupts interrupts;
+};
+
 struct pace_plan {
     const struct pace_policy *policy;
     struct pace_sleeper sleeper; /* open if the policy sleeps */
     struct pace_costs costs;
     uint64_t ns_per_cycle_q32;
+    struct pace_traits traits;
 };
 
-/* The policy that --policy names. A bad name is left for pb_options_check. */
-const struct pace_policy *pace_policy_chosen(struct pb_options *options);
-void pace_print_policies(FILE *out);
+void pace_print_policies(FILE *out, pb_declaration_printer *print);
 
 /* Needs the EAL. */
 int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb_error *error);
 void pace_plan_close(struct pace_plan *plan);
+
+/* Ends the process with a message if the policy has not declared that it waits in this way. */
+void pace_plan_check_wait(const struct pace_plan *plan, struct pace_wait wait);
 
 /* Each thread calls this before it waits. */
 void pace_plan_enter(const struct pace_plan *plan);

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/report.h"
 #include "pace/calibrate.h"
 #include "pace/embed.h"
 
@@ -50,22 +51,19 @@ struct pace_site {
     uint64_t (*cpu_time_ns)(void); /* of the calling thread */
 };
 
-/* There is one state for each set of queues, and one thread at a time works on it. Only `next` is
- * required. */
+/* There is one state for each set of queues, and one thread at a time works on it. Only
+ * `declaration` and `next` are required. */
 struct pace_policy {
-    const char *name;
-    const char *help;
+    const char *declaration; /* a PB_DECLARATION */
     size_t state_bytes;
-    bool sleeps;        /* takes --sleep, and needs the costs measured */
-    bool shares_queues; /* threads take turns behind a try-lock; needs `lost_race_ns` */
-    enum pace_interrupts interrupts;
 
     void (*open)(void *state, const struct pace_site *site, struct pb_options *options);
     void (*close)(void *state);
     /* Comes just before the `next` that tells of the busy period's end. */
     void (*cycle)(void *state, const struct pace_cycle *cycle);
     struct pace_wait (*next)(void *state, const struct pace_round *round);
-    /* How long a thread that found the lock taken sleeps. Called without the lock. */
+    /* With the trait "shares_queues": how long a thread that found the lock taken sleeps. Called
+     * without the lock. */
     uint64_t (*lost_race_ns)(const void *state);
 
     const char *const *series_columns;

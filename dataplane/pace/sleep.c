@@ -11,6 +11,18 @@
 #include "common/clock.h"
 #include "pace/hr_sleep.h"
 
+const char pace_sleep_declaration[] = PB_DECLARATION({
+    "group": "sleep",
+    "help": "For the policies that sleep",
+    "options": {
+        "sleep": {
+            "choices": ["nanosleep-precise", "nanosleep", "hr_sleep"],
+            "default": "nanosleep-precise",
+            "help": "the sleep service"
+        }
+    }
+});
+
 _Static_assert(PACE_MAX_SLEEP_NS <= HR_SLEEP_MAX_NS, "hr_sleep would refuse the longest sleep");
 
 struct pace_sleep_service {

@@ -4,10 +4,11 @@
 
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/declaration.h"
 
-#define PACE_DEFAULT_SLEEP "nanosleep-precise"
 #define PACE_MAX_SLEEP_NS UINT64_C(1000000000)
+
+extern const char pace_sleep_declaration[];
 
 struct pace_sleep_service;
 

@@ -47,13 +47,13 @@ static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error
         }
         close(waiter->epoll_fd);
         waiter->epoll_fd = -1;
-        if (waiter->plan->policy->interrupts != PACE_INTERRUPTS_NEEDED)
+        if (waiter->plan->traits.interrupts != PACE_INTERRUPTS_NEEDED)
             return 0;
         return pb_fail_input(error,
                              "use a port that has them (link=vhost in the local lab), or policy "
                              "auto, which can do without",
                              "policy %s needs Rx interrupts, and port %u has none",
-                             waiter->plan->policy->name, waiter->queues[i].source.port);
+                             waiter->plan->traits.name, waiter->queues[i].source.port);
     }
     return stop_fd < 0 ? 0 : watch(waiter, stop_fd, EPOLLIN, error);
 }
@@ -80,7 +80,7 @@ static int set_up(struct pace_waiter *waiter, const struct pace_waiter_config *c
                   struct pb_options *options, struct pb_error *error)
 {
     const struct pace_policy *policy = waiter->plan->policy;
-    if (policy->interrupts != PACE_INTERRUPTS_UNUSED &&
+    if (waiter->plan->traits.interrupts != PACE_INTERRUPTS_UNUSED &&
         watch_queues(waiter, config->stop_fd, error) < 0)
         return -1;
     if (policy->series_columns != NULL) {
@@ -177,6 +177,7 @@ struct pace_wait pace_waiter_tell(struct pace_waiter *waiter, const struct pace_
 
 void pace_waiter_leave(struct pace_waiter *waiter, struct pace_wait wait)
 {
+    pace_plan_check_wait(waiter->plan, wait);
     waiter->cycle.wait = wait;
     waiter->left_ns = pace_now_ns(waiter->plan);
 }
@@ -231,7 +232,7 @@ void pace_waiters_report(struct pace_waiter *const waiters[], unsigned count, js
         merge_periods(&total, &window);
         states[i] = waiters[i]->state;
         if (waiters[i]->series != NULL)
-            pb_report_series(report, PB_NAME("%s_q%u", plan->policy->name, i), waiters[i]->series);
+            pb_report_series(report, PB_NAME("%s_q%u", plan->traits.name, i), waiters[i]->series);
     }
     pb_report_histogram(report, "vacation", &total.vacation);
     pb_report_histogram(report, "busy_period", &total.busy);

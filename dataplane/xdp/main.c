@@ -16,8 +16,7 @@ static const char HELP[] =
     "Usage: pollbench-xdp --interfaces=NAME[,NAME] [--key=value]...\n"
     "Routes IPv4 and IPv6 in native XDP, for as long as it runs. It needs root. Requests and\n"
     "replies are JSON lines on standard input and output.\n\n"
-    "  --peer-mac=MAC[,MAC]  the neighbour on each interface: 02:00:00:00:00:PORT\n"
-    "  " NF_ROUTES_HELP "\n";
+    "  --peer-mac=MAC[,MAC]  the neighbour on each interface: 02:00:00:00:00:PORT\n";
 
 /* The compiled router.bpf.c. */
 static _Alignas(8) const unsigned char BPF_OBJECT[] = {
@@ -179,8 +178,11 @@ int main(int argc, char *argv[])
     static const struct pb_command commands[] = {
         {"mark", mark}, {"counters", counters}, {"stop", stop}, {NULL, NULL}};
     static struct router router;
-    if (pb_help_wanted(argc, argv))
-        return fputs(HELP, stdout) == EOF;
+    if (pb_help_wanted(argc, argv)) {
+        fputs(HELP, stdout);
+        pb_print_help(stdout, nf_routes_declaration);
+        return 0;
+    }
     pb_control_open();
 
     struct pb_error error = {0};

@@ -1,11 +1,20 @@
 /* pollbench-forwarder: ports, pace's receive loop and nf's chains, wired to the control channel. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/control.h"
 #include "common/eal.h"
 #include "common/report.h"
 #include "layout.h"
 #include "pace/embed.h"
+
+static const char USAGE[] =
+    "Usage: pollbench-forwarder EAL-ARGUMENTS -- [--key=value]...\n"
+    "Forwards packets on every worker lcore. Send {\"cmd\":\"mark\"}, \"counters\" or\n"
+    "\"stop\" on standard input, one per line; it ends when that input does.\n"
+    "Functions chain with +; commas give each queue its own chain, rate or node. A policy or a\n"
+    "function may be the path of a library that pollbench-cc built.\n"
+    "--describe prints what follows as lines of JSON.\n\n";
 
 struct forwarder {
     struct settings settings;
@@ -128,6 +137,14 @@ static void announce_ready(const struct forwarder *self)
     pb_control_send("ready", ready);
 }
 
+static int print_declarations(pb_declaration_printer *print)
+{
+    print(stdout, settings_declaration);
+    pace_print_declarations(stdout, print);
+    nf_print_declarations(stdout, print);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char *argv[])
 {
     static const struct pb_command commands[] = {{"mark", mark},
@@ -137,11 +154,11 @@ int main(int argc, char *argv[])
                                                  {NULL, NULL}};
     static struct forwarder self;
     if (pb_help_wanted(argc, argv)) {
-        settings_print_help(stdout);
-        pace_print_help(stdout);
-        nf_print_help(stdout);
-        return EXIT_SUCCESS;
+        fputs(USAGE, stdout);
+        return print_declarations(pb_print_help);
     }
+    if (argc == 2 && strcmp(argv[1], "--describe") == 0)
+        return print_declarations(pb_print_json);
 
     pb_control_open();
     struct pb_error error = {0};

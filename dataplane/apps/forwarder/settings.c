@@ -5,49 +5,90 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/report.h"
 #include "throttle.h"
 
 #define NS_PER_MS (PB_NS_PER_S / 1000)
 
 struct list {
+    char flag[PB_NAME_BYTES];
     unsigned count;
     char items[MAX_QUEUES][MAX_SPEC_BYTES];
 };
 
-void settings_print_help(FILE *out)
-{
-    fputs("Usage: pollbench-forwarder EAL-ARGUMENTS -- [--key=value]...\n"
-          "Forwards packets on every worker lcore. Send {\"cmd\":\"mark\"}, \"counters\" or\n"
-          "\"stop\" on standard input, one per line; it ends when that input does.\n\n"
-          "  --nf=CHAIN[,CHAIN...]   l3; several give each queue its own chain and threads\n"
-          "  --queues=N              Rx queues per port: 1, or one per chain\n"
-          "  --split-ports=0|1       0; 1 lets threads serve the ports of a queue separately\n"
-          "  --ring-size=N           4096 descriptors per Rx and Tx queue\n"
-          "  --max-frame-bytes=N     1518, with the FCS\n"
-          "  --peer-mac=MAC[,MAC...] the neighbour on each port: 02:00:00:00:00:PORT\n"
-          "  --link-timeout-ns=N     15 s\n"
-          "  --mempool=ring|stack    ring\n"
-          "  --mbufs=N               per Rx queue: as many as can be in flight\n"
-          "  --footprint=0|1         0; 1 counts the distinct buffers and bytes received into\n"
-          "  --pipeline=0|1          0; 1 hands each queue's packets to a second thread\n"
-          "  --finish-nf=CHAIN       aes: what that thread runs before it sends\n"
-          "  --pipeline-ring-size=N  1024 packets between the two\n"
-          "  --throttle-pps=N[,N...] the most that each queue's chain may take; 0 is no limit\n"
-          "  --state-node=N[,N...]   the NUMA node of each chain's state: its thread's\n",
-          out);
-}
+const char settings_declaration[] = PB_DECLARATION({
+    "group": "forwarder",
+    "help": "Ports, queues and buffers",
+    "options": {
+        "nf": {"unit": "chain", "default": "l3", "help": "work per packet"},
+        "queues": {
+            "unit": "count", "range": [1, 32],
+            "help": "Rx queues per port; default: one for each chain"
+        },
+        "ring_size": {
+            "unit": "count", "range": [64, 32768], "default": 4096,
+            "help": "slots in each Rx ring"
+        },
+        "max_frame_bytes": {
+            "unit": "count", "range": [64, 16128],
+            "help": "the largest frame that the ports are set up for, with the FCS"
+        },
+        "peer_mac": {
+            "unit": "text", "internal": true,
+            "help": "the neighbour on each port, with commas between; default: 02:00:00:00:00:PORT"
+        },
+        "link_timeout": {
+            "unit": "ns", "range": [1e6, 3600e9], "default": 15e9, "internal": true,
+            "help": "the longest wait for the ports' links"
+        },
+        "split_ports": {
+            "unit": "flag",
+            "help": "give each port its own thread, in place of one for a queue of every port"
+        },
+        "mempool": {"choices": ["ring", "stack"], "default": "ring", "help": "the pool of buffers"},
+        "mbufs": {
+            "unit": "count", "range": [512, 16777216],
+            "help": "buffers in each Rx queue's pool; default: as many as can be in flight"
+        },
+        "footprint": {
+            "unit": "flag",
+            "help": "count the distinct buffers and bytes that frames arrive in, at some cost"
+        },
+        "pipeline": {
+            "unit": "flag",
+            "help": "receive on one thread, and finish and send on its sibling hyper-thread"
+        },
+        "finish_nf": {
+            "unit": "chain", "default": "aes", "when": {"pipeline": [true]},
+            "help": "the second stage's work"
+        },
+        "pipeline_ring_size": {
+            "unit": "count", "range": [256, 1048576], "default": 1024, "when": {"pipeline": [true]},
+            "help": "packets that can wait between the stages"
+        },
+        "throttle_pps": {
+            "unit": "count", "range": [0, 1e9], "per_queue": true,
+            "help": "packets per second that a chain is held to; 0 is no limit"
+        },
+        "state_node": {
+            "unit": "count", "range": [0, 63], "per_queue": true,
+            "help": "NUMA node of a chain's tables; default: that of its thread"
+        }
+    }
+});
 
-/* Splits the option at commas. Without a fallback, one that is not given has no items. */
-static int read_list(struct list *list, struct pb_options *options, const char *key,
-                     const char *fallback, struct pb_error *error)
+/* Splits the option at commas. One that is not given and has no default has no items. */
+static int read_list(struct list *list, struct pb_options *options, const char *name,
+                     struct pb_error *error)
 {
-    const char *text = pb_option_string(options, key, fallback);
+    const char *text = pb_get_text(options, settings_declaration, name);
+    pb_flag_of(name, list->flag);
     for (list->count = 0; text != NULL; list->count++) {
         int length = (int)strcspn(text, ",");
         if (length == 0 || length >= MAX_SPEC_BYTES || list->count == MAX_QUEUES)
             return pb_fail_input(error, "separate its items by single commas",
-                                 "--%s takes up to %d items of 1 to %d characters", key, MAX_QUEUES,
-                                 MAX_SPEC_BYTES - 1);
+                                 "--%s takes up to %d items of 1 to %d characters", list->flag,
+                                 MAX_QUEUES, MAX_SPEC_BYTES - 1);
         snprintf(list->items[list->count], MAX_SPEC_BYTES, "%.*s", length, text);
         text = text[length] == ',' ? text + length + 1 : NULL;
     }
@@ -55,12 +96,12 @@ static int read_list(struct list *list, struct pb_options *options, const char *
 }
 
 static int check_per_queue(const struct list *list, const struct settings *settings,
-                           const char *key, struct pb_error *error)
+                           struct pb_error *error)
 {
     if (list->count <= 1 || list->count == settings->queue_count)
         return 0;
     return pb_fail_input(error, "give one item for all queues, or one for each",
-                         "--%s has %u items for %u queues", key, list->count,
+                         "--%s has %u items for %u queues", list->flag, list->count,
                          settings->queue_count);
 }
 
@@ -74,13 +115,13 @@ static int read_numbers(int64_t numbers[], const struct settings *settings,
                         struct pb_options *options, const char *key, struct pb_error *error)
 {
     struct list list;
-    if (read_list(&list, options, key, NULL, error) < 0 ||
-        check_per_queue(&list, settings, key, error) < 0)
+    if (read_list(&list, options, key, error) < 0 || check_per_queue(&list, settings, error) < 0)
         return -1;
     for (unsigned queue = 0; list.count > 0 && queue < settings->queue_count; queue++) {
         const char *item = item_for(&list, queue);
         if (item[strspn(item, "0123456789")] != '\0')
-            return pb_fail_input(error, "give whole numbers", "--%s cannot be '%s'", key, item);
+            return pb_fail_input(error, "give whole numbers", "--%s cannot be '%s'", list.flag,
+                                 item);
         numbers[queue] = strtoll(item, NULL, 10);
     }
     return 0;
@@ -102,8 +143,8 @@ static int read_queue_numbers(struct settings *settings, struct pb_options *opti
     int64_t nodes[MAX_QUEUES];
     for (unsigned queue = 0; queue < MAX_QUEUES; queue++)
         nodes[queue] = SOCKET_ID_ANY;
-    if (read_numbers(rates_pps, settings, options, "throttle-pps", error) < 0 ||
-        read_numbers(nodes, settings, options, "state-node", error) < 0)
+    if (read_numbers(rates_pps, settings, options, "throttle_pps", error) < 0 ||
+        read_numbers(nodes, settings, options, "state_node", error) < 0)
         return -1;
     for (unsigned queue = 0; queue < settings->queue_count; queue++) {
         if (rates_pps[queue] != 0 && rates_pps[queue] < THROTTLE_MIN_PPS)
@@ -123,10 +164,12 @@ static int read_queues(struct settings *settings, struct pb_options *options,
                        struct pb_error *error)
 {
     struct list chains;
-    if (read_list(&chains, options, "nf", "l3", error) < 0)
+    if (read_list(&chains, options, "nf", error) < 0)
         return -1;
-    settings->queue_count = pb_option_uint(options, "queues", chains.count, 1, MAX_QUEUES);
-    if (check_per_queue(&chains, settings, "nf", error) < 0)
+    settings->queue_count = pb_get_uint(options, settings_declaration, "queues");
+    if (settings->queue_count == 0)
+        settings->queue_count = chains.count;
+    if (check_per_queue(&chains, settings, error) < 0)
         return -1;
     for (unsigned queue = 0; queue < settings->queue_count; queue++)
         memcpy(settings->queues[queue].chain, item_for(&chains, queue), MAX_SPEC_BYTES);
@@ -138,7 +181,7 @@ static int read_peer_macs(struct settings *settings, struct pb_options *options,
                           struct pb_error *error)
 {
     struct list macs;
-    if (read_list(&macs, options, "peer-mac", NULL, error) < 0)
+    if (read_list(&macs, options, "peer_mac", error) < 0)
         return -1;
     if (macs.count != 0 && macs.count != settings->port_count)
         return pb_fail_input(error, "give one address for each port",
@@ -157,28 +200,26 @@ static int read_peer_macs(struct settings *settings, struct pb_options *options,
 int settings_read(struct settings *settings, struct pb_options *options, uint16_t port_count,
                   struct pb_error *error)
 {
-    static const char *const pools[] = {[PB_POOL_RING] = "ring", [PB_POOL_STACK] = "stack", NULL};
+    _Static_assert(PB_POOL_RING == 0 && PB_POOL_STACK == 1, "the order of mempool's choices");
+    const char *declaration = settings_declaration;
     if (port_count > NF_MAX_PORTS)
         return pb_fail_input(error, "name the ports to use with -a",
                              "DPDK found %u ports, and the limit is %d", port_count, NF_MAX_PORTS);
     *settings = (struct settings){
         .port_count = port_count,
-        .split_ports = pb_option_bool(options, "split-ports", false),
-        .ring_size = pb_option_uint(options, "ring-size", 4096, 64, 32768),
-        .max_frame_bytes = pb_option_uint(options, "max-frame-bytes", 0, 64, 16128),
-        .pool_kind = pb_option_choice(options, "mempool", PB_POOL_RING, pools),
-        .mbufs = pb_option_uint(options, "mbufs", 0, 512, 1U << 24),
-        .footprint = pb_option_bool(options, "footprint", false),
-        .link_timeout_ms = pb_option_uint(options, "link-timeout-ns", 15 * PB_NS_PER_S, NS_PER_MS,
-                                          3600 * PB_NS_PER_S) /
-                           NS_PER_MS,
+        .split_ports = pb_get_uint(options, declaration, "split_ports"),
+        .ring_size = pb_get_uint(options, declaration, "ring_size"),
+        .max_frame_bytes = pb_get_uint(options, declaration, "max_frame_bytes"),
+        .pool_kind = pb_get_uint(options, declaration, "mempool"),
+        .mbufs = pb_get_uint(options, declaration, "mbufs"),
+        .footprint = pb_get_uint(options, declaration, "footprint"),
+        .link_timeout_ms = pb_get_uint(options, declaration, "link_timeout") / NS_PER_MS,
     };
     if (read_queues(settings, options, error) < 0 || read_peer_macs(settings, options, error) < 0)
         return -1;
-    if (pb_option_bool(options, "pipeline", false)) {
-        settings->finish_chain = pb_option_string(options, "finish-nf", "aes");
-        settings->pipeline_ring_size =
-            pb_option_uint(options, "pipeline-ring-size", 1024, NF_MAX_BURST, 1U << 20);
+    if (pb_get_uint(options, declaration, "pipeline")) {
+        settings->finish_chain = pb_get_text(options, declaration, "finish_nf");
+        settings->pipeline_ring_size = pb_get_uint(options, declaration, "pipeline_ring_size");
         settings->own_threads = true;
     }
     return pb_options_check(options, error);

@@ -3,14 +3,13 @@
 #define FORWARDER_SETTINGS_H
 
 #include <rte_ether.h>
-#include <stdio.h>
 
 #include "common/options.h"
 #include "common/pool.h"
 #include "nf/nf.h"
 
 #define MAX_QUEUES 32
-#define MAX_SPEC_BYTES 256
+#define MAX_SPEC_BYTES 1024
 
 /* What serves one queue number, on every port. */
 struct queue_settings {
@@ -38,6 +37,6 @@ struct settings {
 
 int settings_read(struct settings *settings, struct pb_options *options, uint16_t port_count,
                   struct pb_error *error);
-void settings_print_help(FILE *out);
+extern const char settings_declaration[];
 
 #endif

@@ -83,7 +83,7 @@ static int counters(void *context, const json_t *request, json_t *reply, struct 
 
 static int start(struct benchmark *benchmark, struct pb_options *options, struct pb_error *error)
 {
-    const char *service = pb_option_string(options, "sleep", PACE_DEFAULT_SLEEP);
+    const char *service = pb_get_text(options, pace_sleep_declaration, "sleep");
     benchmark->sleep_ns = pb_option_uint(options, "sleep-ns", 10000, 1, PACE_MAX_SLEEP_NS);
     if (pb_options_finish(options, error) < 0 ||
         pace_sleeper_open(&benchmark->sleeper, service, error) < 0)
@@ -101,7 +101,7 @@ static int start(struct benchmark *benchmark, struct pb_options *options, struct
 
 static int calibrate(struct pb_options *options, struct pb_error *error)
 {
-    const char *service = pb_option_string(options, "sleep", PACE_DEFAULT_SLEEP);
+    const char *service = pb_get_text(options, pace_sleep_declaration, "sleep");
     unsigned rounds = (unsigned)pb_option_uint(options, "calibrate", 1, 1, PACE_MAX_ROUNDS);
     struct pace_sleeper sleeper;
     json_t *ready = pb_report_create();

@@ -5,12 +5,38 @@
  * time. Their cost under load is hard to predict, so they are tried now and then. */
 #include <math.h>
 
-#include "common/report.h"
 #include "pace/budget.h"
 #include "pace/mode_clock.h"
 #include "pace/plan.h"
 
-#define DEFAULT_BUDGET_NS 300000
+static const char declaration[] = PB_DECLARATION({
+    "policy": "auto",
+    "help": "the least CPU that meets a latency budget",
+    "traits": ["sleeps", "wants_interrupts", "learns", "keeps_budget"],
+    "knob": "latency_budget",
+    "options": {
+        "latency_budget": {
+            "unit": "ns", "range": [1, 1e9], "default": 300e3,
+            "help": "the latency to keep to"
+        },
+        "latency_percentile": {
+            "unit": "number", "range": [50, 99.999], "default": 50,
+            "help": "the percentile of latency that the budget is for"
+        },
+        "peak_rate": {
+            "unit": "pps", "range": [1, 1e10],
+            "help": "the most that a queue's ring must hold during a sleep; default: line rate"
+        }
+    },
+    "readings": {
+        "interrupt_share": {"help": "of the time, waiting for interrupts"},
+        "sleep_share": {"help": "of the time, in timed sleeps"},
+        "spin_share": {"help": "of the time, spinning"},
+        "ring_limits_sleep": {"help": "1 if the ring would overflow in a sleep of the budget"},
+        "budget_too_tight": {"help": "1 if it mostly spun, since no wait is that short"}
+    }
+});
+
 /* The rest of the budget is for the link, which gets slower as bursts grow with the wait. */
 #define WAIT_SHARE 0.93
 #define LINK_NS 3000
@@ -229,10 +255,11 @@ static bool review_is_due(const struct automatic *self, uint64_t now_ns)
 static void auto_open(void *state, const struct pace_site *site, struct pb_options *options)
 {
     struct automatic *self = state;
-    uint64_t budget_ns =
-        pb_option_uint(options, "latency-budget-ns", DEFAULT_BUDGET_NS, 1, PACE_MAX_SLEEP_NS);
-    double percentile = pb_option_double(options, "latency-percentile", 50, 50, 99.999);
-    double peak_pps = pb_option_double(options, "peak-rate-pps", site->line_rate_pps, 1, 1e10);
+    uint64_t budget_ns = pb_get_uint(options, declaration, "latency_budget");
+    double percentile = pb_get_double(options, declaration, "latency_percentile");
+    double peak_pps = pb_get_double(options, declaration, "peak_rate");
+    if (peak_pps == 0)
+        peak_pps = site->line_rate_pps;
     self->budget = (struct pace_budget){fmax(1, WAIT_SHARE * (double)budget_ns - LINK_NS),
                                         1 - percentile / 100};
     self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
@@ -354,14 +381,8 @@ static void auto_report(void *const states[], unsigned count, uint64_t now_ns, j
 }
 
 const struct pace_policy pace_auto = {
-    .name = "auto",
-    .help = "the least CPU that meets a latency budget\n"
-            "    --latency-budget-ns=N   (300 us)\n"
-            "    --latency-percentile=P  of the packets that must keep to it (50)\n"
-            "    --peak-rate-pps=N       the most that may arrive on a queue (line rate)\n",
+    .declaration = declaration,
     .state_bytes = sizeof(struct automatic),
-    .sleeps = true,
-    .interrupts = PACE_INTERRUPTS_WANTED,
     .open = auto_open,
     .cycle = auto_cycle,
     .next = auto_next,

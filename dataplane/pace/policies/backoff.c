@@ -2,15 +2,31 @@
  * of empty polls, the longer the wait; the frequency falls with idleness and rises with backlog. */
 #include <rte_common.h>
 
-#include "common/report.h"
 #include "pace/frequency.h"
 #include "pace/policy.h"
+
+static const char declaration[] = PB_DECLARATION({
+    "policy": "backoff",
+    "help": "pauses, then sleeps ever longer, while polls find nothing",
+    "traits": ["sleeps", "scales_frequency"],
+    "knob": "max_sleep",
+    "options": {
+        "max_sleep": {
+            "unit": "ns", "range": [1e3, 1e9], "default": 300e3,
+            "help": "where the sleeps stop growing"
+        },
+        "scale_frequency": {
+            "unit": "flag", "default": true,
+            "help": "through rte_power, if the host can"
+        }
+    },
+    "readings": {"frequency_scaled_cpus": {"help": "CPUs whose frequency it could set"}}
+});
 
 #define POLLS_BEFORE_PAUSING 10
 #define POLLS_BEFORE_SLEEPING 300
 #define PAUSE_NS 1000
 #define FIRST_SLEEP_NS 1000
-#define DEFAULT_MAX_SLEEP_NS 300000
 
 #define SCALING_PERIOD_NS 100000000
 #define IDLE_SHARE_TO_STEP_DOWN 0.25
@@ -32,9 +48,8 @@ struct backoff {
 static void backoff_open(void *state, const struct pace_site *site, struct pb_options *options)
 {
     struct backoff *self = state;
-    self->max_sleep_ns = pb_option_uint(options, "max-sleep-ns", DEFAULT_MAX_SLEEP_NS,
-                                        FIRST_SLEEP_NS, PACE_MAX_SLEEP_NS);
-    self->takes_frequency = pb_option_bool(options, "scale-frequency", true);
+    self->max_sleep_ns = pb_get_uint(options, declaration, "max_sleep");
+    self->takes_frequency = pb_get_uint(options, declaration, "scale_frequency");
     self->period_start_ns = site->now_ns;
 }
 
@@ -103,12 +118,8 @@ static void backoff_report(void *const states[], unsigned count, uint64_t now_ns
 }
 
 const struct pace_policy pace_backoff = {
-    .name = "backoff",
-    .help = "pauses, then sleeps ever longer, while polls find nothing\n"
-            "    --max-sleep-ns=N        the longest sleep (300 us)\n"
-            "    --scale-frequency=0|1   through rte_power, where the host allows it (1)\n",
+    .declaration = declaration,
     .state_bytes = sizeof(struct backoff),
-    .sleeps = true,
     .open = backoff_open,
     .close = backoff_close,
     .cycle = backoff_cycle,

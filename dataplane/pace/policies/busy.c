@@ -1,6 +1,13 @@
 /* Busy polling: the baseline that never waits. */
 #include "pace/policy.h"
 
+static const char declaration[] =
+    PB_DECLARATION({
+    "policy": "busy",
+    "help": "never waits",
+    "traits": ["baseline"]
+});
+
 static struct pace_wait busy_next(void *state, const struct pace_round *round)
 {
     (void)state;
@@ -9,7 +16,6 @@ static struct pace_wait busy_next(void *state, const struct pace_round *round)
 }
 
 const struct pace_policy pace_busy = {
-    .name = "busy",
-    .help = "never waits (default)\n",
+    .declaration = declaration,
     .next = busy_next,
 };

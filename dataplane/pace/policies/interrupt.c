@@ -1,9 +1,17 @@
 /* Waits for an Rx interrupt after a run of empty polls. */
 #include "pace/policy.h"
 
-/* As many as DPDK's l3fwd-power takes to call a queue idle. */
-#define DEFAULT_IDLE_POLLS 10
-#define MAX_IDLE_POLLS 1000000000
+static const char declaration[] = PB_DECLARATION({
+    "policy": "interrupt",
+    "help": "waits for an Rx interrupt",
+    "traits": ["needs_interrupts"],
+    "options": {
+        "idle_polls": {
+            "unit": "count", "range": [1, 1e9], "default": 10,
+            "help": "empty polls before waiting for an interrupt; the default is l3fwd-power's"
+        }
+    }
+});
 
 struct interrupt {
     uint64_t idle_polls;
@@ -14,7 +22,7 @@ static void interrupt_open(void *state, const struct pace_site *site, struct pb_
 {
     (void)site;
     struct interrupt *self = state;
-    self->idle_polls = pb_option_uint(options, "idle-polls", DEFAULT_IDLE_POLLS, 1, MAX_IDLE_POLLS);
+    self->idle_polls = pb_get_uint(options, declaration, "idle_polls");
 }
 
 static struct pace_wait interrupt_next(void *state, const struct pace_round *round)
@@ -28,11 +36,8 @@ static struct pace_wait interrupt_next(void *state, const struct pace_round *rou
 }
 
 const struct pace_policy pace_interrupt = {
-    .name = "interrupt",
-    .help = "waits for an Rx interrupt\n"
-            "    --idle-polls=N          after this many empty polls (10)\n",
+    .declaration = declaration,
     .state_bytes = sizeof(struct interrupt),
-    .interrupts = PACE_INTERRUPTS_NEEDED,
     .open = interrupt_open,
     .next = interrupt_next,
 };

@@ -5,8 +5,32 @@
  * near its target V* whether one thread is primary or all are. */
 #include <math.h>
 
-#include "common/report.h"
 #include "pace/policy.h"
+
+static const char declaration[] = PB_DECLARATION({
+    "policy": "metronome",
+    "help": "threads take turns to empty a queue, and sleep",
+    "traits": ["sleeps", "shares_queues"],
+    "knob": "vacation",
+    "options": {
+        "vacation": {
+            "unit": "ns", "range": [1, 1e9],
+            "help": "target time between visits; default: 10us, or more where sleeps are costly"
+        },
+        "timeouts": {
+            "choices": ["adaptive", "equal", "fixed"], "default": "adaptive",
+            "help": "the rule for the two timeouts"
+        },
+        "long_timeout": {
+            "unit": "ns", "range": [1, 1e9], "when": {"timeouts": ["adaptive", "fixed"]},
+            "help": "a backup thread's sleep; default: 500us, or twice the primary's longest"
+        }
+    },
+    "readings": {
+        "vacation_us": {"help": "the target that it used"},
+        "long_timeout_us": {"help": "the backup's sleep that it used"}
+    }
+});
 
 #define PAPER_VACATION_NS 10000
 #define PAPER_LONG_TIMEOUT_NS 500000
@@ -14,6 +38,7 @@
 #define VACATION_PER_SLEEP_COST 5
 #define LOAD_WEIGHT 0.25
 
+/* In the order of the choices. */
 enum timeouts {
     ADAPTIVE,
     EQUAL, /* T_S = T_L = V* */
@@ -53,21 +78,21 @@ static uint64_t short_timeout_ns(const struct metronome *self)
 
 static void metronome_open(void *state, const struct pace_site *site, struct pb_options *options)
 {
-    static const char *const timeouts[] = {"adaptive", "equal", "fixed", NULL};
     struct metronome *self = state;
     self->threads = site->threads_per_queue;
-    self->timeouts = (enum timeouts)pb_option_choice(options, "timeouts", ADAPTIVE, timeouts);
-    self->vacation_ns = pb_option_uint(options, "vacation-ns", default_vacation_ns(&site->costs), 1,
-                                       PACE_MAX_SLEEP_NS);
+    self->timeouts = (enum timeouts)pb_get_uint(options, declaration, "timeouts");
+    self->vacation_ns = pb_get_uint(options, declaration, "vacation");
+    if (self->vacation_ns == 0)
+        self->vacation_ns = default_vacation_ns(&site->costs);
     self->short_timeout_ns = short_timeout_ns(self);
     self->long_timeout_ns = self->vacation_ns;
     if (self->timeouts == EQUAL)
         return;
+    self->long_timeout_ns = pb_get_uint(options, declaration, "long_timeout");
     /* With a long vacation, the paper's T_L would be the shorter of the two. */
-    uint64_t default_ns =
-        within_sleep_limit(fmax(PAPER_LONG_TIMEOUT_NS, 2 * (double)self->short_timeout_ns));
-    self->long_timeout_ns =
-        pb_option_uint(options, "long-timeout-ns", default_ns, 1, PACE_MAX_SLEEP_NS);
+    if (self->long_timeout_ns == 0)
+        self->long_timeout_ns =
+            within_sleep_limit(fmax(PAPER_LONG_TIMEOUT_NS, 2 * (double)self->short_timeout_ns));
 }
 
 /* Equation 10. */
@@ -112,14 +137,8 @@ static void metronome_report(void *const states[], unsigned count, uint64_t now_
 }
 
 const struct pace_policy pace_metronome = {
-    .name = "metronome",
-    .help = "threads take turns to empty a queue, and sleep\n"
-            "    --vacation-ns=N         target time between visits (10 us, or 5 sleep costs)\n"
-            "    --long-timeout-ns=N     sleep after a lost race (500 us, or twice the short one)\n"
-            "    --timeouts=NAME         adaptive (default), equal or fixed\n",
+    .declaration = declaration,
     .state_bytes = sizeof(struct metronome),
-    .sleeps = true,
-    .shares_queues = true,
     .open = metronome_open,
     .cycle = metronome_cycle,
     .next = metronome_next,

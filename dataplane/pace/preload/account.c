@@ -28,8 +28,8 @@ static void add_to(struct pace_waiter *const waiters[], unsigned count, void *re
 static void close_policies(struct pace_waiter *const waiters[], unsigned count,
                            void *unused __rte_unused)
 {
-    for (unsigned i = 0; i < count && pace_pollers_policy()->close != NULL; i++)
-        pace_pollers_policy()->close(waiters[i]->state);
+    for (unsigned i = 0; i < count && pace_pollers_plan()->policy->close != NULL; i++)
+        pace_pollers_plan()->policy->close(waiters[i]->state);
 }
 
 static int write_report(void)

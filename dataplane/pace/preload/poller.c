@@ -115,9 +115,9 @@ void pace_pollers_start(void)
     pace_pollers_check(NULL, 0);
 }
 
-const struct pace_policy *pace_pollers_policy(void)
+const struct pace_plan *pace_pollers_plan(void)
 {
-    return shared.plan.policy;
+    return &shared.plan;
 }
 
 void pace_pollers_forget_queues(void)

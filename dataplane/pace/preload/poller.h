@@ -8,7 +8,7 @@
  */
 void pace_pollers_start(void);
 void pace_pollers_check(const struct pace_queue *queues, unsigned count);
-const struct pace_policy *pace_pollers_policy(void);
+const struct pace_plan *pace_pollers_plan(void);
 
 /* An rte_rx_callback_fn, whose argument is the struct pace_queue. */
 uint16_t pace_poller_after_poll(uint16_t port, uint16_t queue_id, struct rte_mbuf *packets[],
