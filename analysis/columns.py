@@ -6,31 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from pollbench.analysis.metrics import ending, metric
 from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Value
 
-# The end of a name, its unit, and the factor from the stored number to that unit.
-_SUFFIXES = (
-    ("_joules_per_mpacket", "J/Mpacket", 1),
-    ("_bytes_per_s", "B/s", 1),
-    ("_per_s", "1/s", 1),
-    ("_pps", "pps", 1),
-    ("_bps", "bit/s", 1),
-    ("_ns", "ns", 1),
-    ("_us", "µs", 1),
-    ("_ms", "ms", 1),
-    ("_s", "s", 1),
-    ("_watts", "W", 1),
-    ("_joules", "J", 1),
-    ("_cores", "cores", 1),
-    ("_bytes", "bytes", 1),
-    ("_frames", "frames", 1),
-    ("_mhz", "MHz", 1),
-    ("_khz", "kHz", 1),
-    ("_percent", "%", 1),
-    ("loss_ratio", "%", 100),
-    ("_share", "%", 100),
-)
 _QUANTITIES = {
     "t_s": "Time",
     "size": "Frame size",
@@ -55,18 +34,8 @@ _QUANTITIES = {
     "dut_footprint_buffers": "Buffers cycled through",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
-_UNITS = {
-    "size": "bytes",
-    "frequency": "MHz",
-    "ring_size": "slots",
-    "tx_batch": "packets",
-    "rx_burst": "packets",
-}
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}
 _WORDS["gen"] = "generator"
-_NEVER_NEGATIVE = re.compile(r"sent|received|slices|(latency|gen|dut|thread|corunner|invalid)_\w+")
-# Of the names that end in a unit, these are differences.
-_SIGNED = re.compile(r"^(?!dut_|gen_).*(drop_share|error|extra|saving|lead|change|diff|delta|gain)")
 _SETTING = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|%|[kMG]?[pb]ps)")
 _SETTING_UNITS = {
     "%": ("%", 1.0),
@@ -168,17 +137,8 @@ class Column:
 
 @lru_cache(maxsize=4096)
 def describe(name: str) -> Column:
-    stem, unit, factor = name, _UNITS.get(name, ""), 1
-    for suffix, suffix_unit, suffix_factor in _SUFFIXES:
-        if f"_{name}".endswith(suffix):
-            stem, unit, factor = name.removesuffix(suffix), suffix_unit, suffix_factor
-            if unit == "W" or suffix in ("_share", "loss_ratio"):
-                stem = name.replace("watts", "power").replace("loss_ratio", "loss")
-            break
+    own, stem = metric(name), name.removesuffix(ending(name))
+    if own.unit == "W" or own.factor != 1:
+        stem = name.replace("watts", "power").replace("loss_ratio", "loss")
     words = " ".join(_WORDS.get(word, word) for word in stem.split("_"))
-    return Column(_QUANTITIES.get(name, words[:1].upper() + words[1:]), unit, factor)
-
-
-@lru_cache(maxsize=4096)
-def never_negative(name: str) -> bool:
-    return bool(_NEVER_NEGATIVE.fullmatch(name) or describe(name).unit) and not _SIGNED.search(name)
+    return Column(_QUANTITIES.get(name, words[:1].upper() + words[1:]), own.unit, own.factor)

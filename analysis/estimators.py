@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, geometric_mean, median, variance
 
-from pollbench.analysis.columns import never_negative, number
+from pollbench.analysis.columns import number
 from pollbench.analysis.latencies import merged_us, percent_of
+from pollbench.analysis.metrics import metric
 from pollbench.analysis.stats import (
     CONFIDENCE,
     Estimate,
@@ -71,8 +72,7 @@ class Figure:
 
     @property
     def logarithmic(self) -> bool:
-        scales = never_negative(self.column) and self.column != "loss_ratio"
-        return scales and min(self._numbers(self.column)) > 0
+        return metric(self.column).scale == "log" and min(self._numbers(self.column)) > 0
 
     @property
     def _is_percentile(self) -> bool:
@@ -130,7 +130,7 @@ class Figure:
                 return replace(found, low=max(found.low, min(samples) * (1 - _BUCKET_SHARE)))
             return found
         found = _around(self.value, found, WIDENING)
-        if found.low is not None and never_negative(self.column) and min(samples) >= 0:
+        if found.low is not None and metric(self.column).scale != "signed" and min(samples) >= 0:
             return replace(found, low=max(found.low, 0.0))
         return found
 
@@ -175,5 +175,5 @@ class Figure:
         found = paired_ratio(zip(ours, theirs, strict=True), confidence) if paired else None
         if not found or found.low is None or found.high is None:
             return Estimate(ratio, None, None, min(len(ours), len(theirs)))
-        low = max(found.low, 0.0) if never_negative(self.column) else found.low
+        low = max(found.low, 0.0) if metric(self.column).scale != "signed" else found.low
         return Estimate(ratio, min(low, ratio), max(found.high, ratio), found.n)

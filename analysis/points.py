@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pollbench.analysis.columns import number, quantity
+from pollbench.analysis.declarations import baseline
 from pollbench.analysis.disturbance import GENERATOR_STALL, disturbance
 from pollbench.analysis.estimators import Figure
-from pollbench.analysis.records import BUDGETED_LATENCY
+from pollbench.analysis.records import BUDGETED_LATENCY, DEFAULT_DUT
 from pollbench.analysis.result import Result
 from pollbench.analysis.stats import Estimate
 from pollbench.analysis.views import Row, Value
@@ -120,7 +121,7 @@ def label(parameters: Row) -> str:
     return ", ".join(
         str(value) if key in _SELF_EVIDENT and not _BARE.fullmatch(str(value)) else f"{key}={value}"
         for key, value in parameters.items()
-        if value is not None and not (value == "dataplane" and parameters.get("policy"))
+        if value is not None and not (value == DEFAULT_DUT and parameters.get("policy"))
     )
 
 
@@ -128,7 +129,7 @@ def order(value: Value) -> tuple[int, str, float]:
     """A sort key: null, then amounts by unit and size, then names, with busy polling first."""
     if amount := quantity(value):
         return (1, amount[1] if amount[0] else "", amount[0])
-    return (0, "", 0) if value in (None, "busy") else (2, str(value), 0)
+    return (0, "", 0) if value in (None, baseline()) else (2, str(value), 0)
 
 
 def _fill_up(point: Point) -> None:

@@ -15,7 +15,9 @@ JOURNAL_FILE = "trials.jsonl"
 FINDINGS_FILE = "findings.json"
 DETAILS_FOLDER = "details"
 LOGS_FOLDER = "logs"
+SOURCES_FOLDER = "sources"
 
+DEFAULT_DUT = "dataplane"
 EMULATED = "Measured in emulated guests: timings are unfit for comparison."
 
 # Every trial has these columns, each either measured or absent with a reason.
@@ -168,6 +170,8 @@ class Manifest:
     # What a repeat is: a trial ("sweep"), a row of `results` ("search"), or a trial of each arm
     # ("versus"). Format 1 does not say.
     kind: Kind | None = None
+    # Which way is worse, "higher" or "lower", for the columns whose parts declare it.
+    worse: dict[str, str] = field(default_factory=dict)
 
 
 Verdict = Literal["holds", "fails", "inconclusive", "not-measurable"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pollbench.analysis.columns import describe, digits, outward
+from pollbench.analysis.declarations import baseline
 from pollbench.analysis.points import Point, distinguishing, in_order, select
 from pollbench.analysis.shortfalls import shortfalls
 from pollbench.analysis.stats import Estimate
@@ -81,8 +82,8 @@ def _comparable(point: Point, base: Point, keys: Sequence[str]) -> bool:
 
 
 def _against_busy(points: Sequence[Point], keys: Sequence[str]) -> list[str]:
-    baselines = select(points, policy="busy")
-    others = [point for point in points if point.parameters.get("policy") != "busy"]
+    baselines = select(points, policy=baseline())
+    others = [point for point in points if point.parameters.get("policy") != baseline()]
     sentences: list[str] = []
     for point in in_order(others, ["rate", *keys]):
         base = next((base for base in baselines if _comparable(point, base, keys)), None)

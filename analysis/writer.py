@@ -1,6 +1,7 @@
 """Writes a result folder so that a crash at any moment costs at most the trial in flight."""
 
 import fcntl
+import hashlib
 import json
 import os
 import threading
@@ -82,6 +83,13 @@ class ResultWriter:
     def write_manifest(self, manifest: Manifest) -> None:
         with self._writing():
             _replace(self.folder / records.MANIFEST_FILE, _encode(asdict(manifest), indent=1))
+
+    def write_source(self, path: str, content: bytes) -> None:
+        """The hash in the name keeps two files of one name apart."""
+        name = f"{hashlib.sha256(content).hexdigest()[:12]}-{Path(path).name}"
+        with self._writing():
+            (self.folder / records.SOURCES_FOLDER).mkdir(exist_ok=True)
+            _replace(self.folder / records.SOURCES_FOLDER / name, content)
 
     def write_findings(self, findings: Findings) -> None:
         with self._writing():

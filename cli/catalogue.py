@@ -1,7 +1,8 @@
 """`pollbench list` and `pollbench show`."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +12,7 @@ from pollbench.cli import options
 
 if TYPE_CHECKING:
     from pollbench.scenarios.base import Scenario
-    from pollbench.testbed.parameters.point import Param
+    from pollbench.testbed.parameters.point import Condition, Param
 
 
 def list_scenarios() -> None:
@@ -23,7 +24,7 @@ def list_scenarios() -> None:
         print(f"{name:<{width}}  {scenario.description()}")
 
 
-def _default(param: "Param", chosen: object) -> str:
+def default_text(param: "Param", chosen: object) -> str:
     if isinstance(chosen, list | tuple):
         return ",".join(map(str, chosen))
     default = param.default if chosen is None else chosen
@@ -36,12 +37,26 @@ def _either(values: Sequence[str]) -> str:
     return " or ".join(filter(None, (", ".join(values[:-1]), values[-1])))
 
 
-def _condition(param: "Param") -> str:
-    parts = (
-        f"{key} is {_either(['unset' if value is None else str(value) for value in values])}"
-        for key, values in param.when.items()
-    )
-    return f" Only where {' and '.join(parts)}." if param.when else ""
+def _clauses(params: "Mapping[str, Param]", condition: "Condition") -> list[str]:
+    """A trait is told by the parts that have it."""
+    clauses = []
+    for key, wanted in condition.items():
+        known = getattr(params[key].kind, "known", {})
+        names = [name for name, part in known.items() if set(part.traits) & set(wanted)]
+        names += ["unset" if v is None else str(v) for v in wanted if not isinstance(v, Enum)]
+        clauses.append(f"{key} is {_either(names)}" if names else "")
+    return clauses
+
+
+def _where(params: "Mapping[str, Param]", param: "Param") -> str:
+    ways = [" and ".join(_clauses(params, each.when)) for each in (param, *param.also)]
+    only = f" Only where {', or '.join(ways)}." if all(ways) else ""
+    unless = " or ".join(_clauses(params, param.unless))
+    return only + (f" Not where {unless}." if unless else "")
+
+
+def explain(params: "Mapping[str, Param]", key: str) -> str:
+    return f"{params[key].help} [{params[key].kind.describe()}].{_where(params, params[key])}"
 
 
 def _sections(scenario: "type[Scenario]", topic: str | None, every: bool) -> dict[str, list[str]]:
@@ -84,8 +99,8 @@ def show(
             print(f"\n{heading}:")
         for key in keys:
             param = params[key]
-            print(f"  {key} = {_default(param, chosen.defaults.get(key))}")
-            text = f"{param.help} [{param.kind.describe()}].{_condition(param)}"
+            print(f"  {key} = {default_text(param, chosen.defaults.get(key))}")
+            text = explain(params, key)
             print(textwrap.fill(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6))
     if not every and not topic:
         more = f"For the other keys, add --all, or --topic with {_either(list(TOPICS))}."

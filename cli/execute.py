@@ -17,7 +17,7 @@ def execute(
     ],
     policy: Annotated[
         str | None,
-        typer.Option(metavar="P", help="auto (default), metronome, interrupt, backoff or busy."),
+        typer.Option(metavar="P", help="A policy, or your own FILE.c. Default: auto."),
     ] = None,
     latency_budget: Annotated[
         str | None, typer.Option(metavar="TIME", help="For auto. Default: 300us.")

@@ -72,6 +72,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="pollbench")
-    except PollbenchError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    except Exception as error:
+        from pollbench.testbed.registry import blamed
+
+        known = error if isinstance(error, PollbenchError) else blamed(error)
+        if known is None:
+            raise
+        print(f"error: {known}", file=sys.stderr)
+        sys.exit(known.exit_status)

@@ -32,6 +32,9 @@ OutFolder = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="The result folder. Default: results/NAME-TIME."),
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print the plan and its duration; contact no host.")
+]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run that --out holds.")]
 Wait = Annotated[
     str, typer.Option("--wait", metavar="TIME", help="How long to queue for a host that is in use.")

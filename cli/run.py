@@ -2,11 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from pollbench.analysis.errors import InputError, PollbenchError
+from pollbench.analysis.errors import InputError
 from pollbench.cli import options
 
 if TYPE_CHECKING:
@@ -16,7 +14,7 @@ if TYPE_CHECKING:
 _POINTS_SHOWN = 40
 
 
-def _print_plan(campaign: "Campaign") -> None:
+def print_plan(campaign: "Campaign") -> None:
     from pollbench.cli.progress import clock
 
     plan = campaign.plan
@@ -74,25 +72,16 @@ def run(
     assignments: options.Assignments = None,
     out: options.OutFolder = None,
     resume: options.Resume = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the plan and its duration; contact no host.")
-    ] = False,
+    dry_run: options.DryRun = False,
     wait: options.Wait = "0s",
 ) -> None:
     """Run a scenario, print its findings and write its report."""
     from pollbench.scenarios import execution, table
 
     given = options.read_assignments(assignments)
-    try:
-        chosen = table.find_scenario(scenario)()
-        campaign = execution.plan_campaign(chosen, execution.load_labs(lab), given)
-        if dry_run:
-            _print_plan(campaign)
-        else:
-            measure(campaign, out, resume, wait)
-    except (PollbenchError, BrokenPipeError):
-        raise
-    except Exception as error:
-        if not scenario.endswith(".py"):
-            raise
-        raise table.mistake_in(Path(scenario).resolve(), error) from None
+    chosen = table.find_scenario(scenario)()
+    campaign = execution.plan_campaign(chosen, execution.load_labs(lab), given)
+    if dry_run:
+        print_plan(campaign)
+    else:
+        measure(campaign, out, resume, wait)

@@ -28,6 +28,7 @@ def tune(
     assignments: options.Assignments = None,
     out: options.OutFolder = None,
     resume: options.Resume = False,
+    dry_run: options.DryRun = False,
     wait: options.Wait = "0s",
 ) -> None:
     """Find the cheapest policy and settings that meet latency and loss objectives.
@@ -35,7 +36,7 @@ def tune(
     Describe other traffic with --set, as in --set size=imix, or --set pattern=profile --set
     load_profile=day.csv. Exits 1 if nothing meets the objectives.
     """
-    from pollbench.cli.run import measure
+    from pollbench.cli.run import measure, print_plan
     from pollbench.scenarios import execution
     from pollbench.scenarios.tune import Tune
     from pollbench.scenarios.tune_findings import winner
@@ -50,5 +51,7 @@ def tune(
     words = [f"{key}={value}" for key, value in named.items() if value is not None]
     given = options.read_assignments([*words, *(assignments or [])])
     campaign = execution.plan_campaign(Tune(), execution.load_labs(lab), given)
-    if not winner(measure(campaign, out, resume, wait).findings.results):
+    if dry_run:
+        print_plan(campaign)
+    elif not winner(measure(campaign, out, resume, wait).findings.results):
         raise typer.Exit(1)

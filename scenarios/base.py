@@ -9,7 +9,7 @@ from pollbench.testbed import slices
 from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
-from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.parameters.table import common, with_files
 from pollbench.testbed.plan import Plan, Settings, make_plan, read_settings
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ class Scenario:
 
     # Defaults to the class's name.
     name: ClassVar[str] = ""
+    # Its place in `pollbench list`.
+    rank: ClassVar[int] = 100
     # Values for keys, as a user would type them; a list is swept. The user's own come first.
     defaults: ClassVar[Mapping[str, object]] = {}
     # Keys beyond the common ones.
@@ -46,7 +48,11 @@ class Scenario:
 
     @classmethod
     def params(cls) -> dict[str, Param]:
-        return PARAMS | {param.key: param for param in cls.parameters}
+        return common()[0] | {param.key: param for param in cls.parameters}
+
+    def keys_for(self, *givens: Mapping[str, object]) -> dict[str, Param]:
+        """With the keys of the parts in the files that these settings or the defaults name."""
+        return with_files(self.params(), self.defaults, *givens)
 
     def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:
         """Override where defaults depend on the lab, or on what the user gave."""
@@ -54,9 +60,10 @@ class Scenario:
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         """Override to refuse settings (raise InputError), or to leave out points."""
-        params = self.params()
+        params = self.keys_for(given)
         chosen = read_settings(params, given)
-        settings = read_settings(params, self.defaults_for(lab, chosen)) | chosen
+        params = with_files(params, defaults := self.defaults_for(lab, chosen))
+        settings = read_settings(params, defaults) | chosen
         plan = make_plan(params, settings, lab)
         slices.validate(lab, plan)
         return plan

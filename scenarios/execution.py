@@ -153,6 +153,8 @@ def execute(
             for bench in benches:
                 calibration.resume(bench.rig, writer.earlier_trials)
             writer.write_manifest(earlier or manifest)
+            for path, source in campaign.plan.sources.items():
+                writer.write_source(path, source)
             writer.write_findings(Findings(complete=False))
             runs = [
                 Run(share, bench, writer, scenario.measure, listener.trial)

@@ -35,7 +35,7 @@ class Experiment(Scenario):
 
 def usable_keys(scenario: Scenario, given: Keys) -> dict[str, object]:
     """Those of the user's keys that can apply to a scenario."""
-    params = scenario.params()
+    params = scenario.keys_for(given)
     return {k: v for k, v in given.items() if k in params and all(params[k].when.values())}
 
 
@@ -65,7 +65,7 @@ def _variants(
     for keys in sets:
         chosen = {**experiment.defaults, **keys, **given}
         optional = {key: chosen[key] for key in experiment.optional if key in chosen}
-        values = read_settings(experiment.params(), optional)
+        values = read_settings(experiment.keys_for(optional), optional)
         for combination in itertools.product(*values.values()):
             yield keys, dict(zip(values, combination, strict=True))
 

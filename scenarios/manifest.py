@@ -42,6 +42,7 @@ def describe_run(
     for key, values in settings.items():
         if isinstance(first.params[key].kind, File):
             hashes |= {str(path): _sha256(Path(str(path))) for path in values if path}
+    hashes |= {path: hashlib.sha256(source).hexdigest() for path, source in plan.sources.items()}
     return Manifest(
         scenario=scenario.title(),
         description=scenario.description(),
@@ -55,6 +56,7 @@ def describe_run(
         hosts={name: facts for rig in rigs for name, facts in rig.facts.items()},
         caveats=list(dict.fromkeys(caveat for checked in checks for caveat in checked.caveats)),
         kind=scenario.kind,
+        worse=plan.worse,
     )
 
 

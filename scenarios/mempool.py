@@ -15,7 +15,9 @@ from pollbench.scenarios.study import Paper, Study
 from pollbench.scenarios.zero_loss import ZeroLoss, search_keys
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.plan import Settings
 
 if TYPE_CHECKING:
@@ -47,11 +49,12 @@ class Pools(Experiment):
         links = given.get("link", ["cable" if lab.cabled else "replay"])
         cpus = len(lab.dut.cores)
         load: dict[str, object] = {"rate": ["5Gbps", "max"]}
-        if links == ["replay"]:
+        traits = LINKS[str(links[0])].traits if len(links) == 1 and links[0] in LINKS else ()
+        if Trait.NO_GENERATOR in traits:
             cpus += 0 if lab.cabled else len(lab.generator.cores)
             # There is no generator to set a rate, so the first stage is held to one.
             load = {"throttle_pps": [_PAPER_PPS, 0]}
-        elif links != ["cable"]:
+        elif Trait.CABLED not in traits:
             cpus = 0
         instances = [count for count in mempool.PUBLISHED_SAVING if 2 * count <= cpus] or [1]
         return {**self.defaults, **load, "link": links, "queues": instances}

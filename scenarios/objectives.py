@@ -13,9 +13,11 @@ from pollbench.analysis.records import Readings, Trial
 from pollbench.analysis.views import Row, Value
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.table import LINKS
-from pollbench.testbed.parameters.kinds import Choice
+from pollbench.testbed.parameters.c_parts import CPart
+from pollbench.testbed.parameters.kinds import Choice, Time
 from pollbench.testbed.parameters.pace import POLICIES
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.plan import Settings
 from pollbench.testbed.runner import Run
 
@@ -26,7 +28,6 @@ STAGE = Param(
     "confirm",
     "set by the scenario: trials that steered a search stay out of its conclusion",
 )
-KNOBS = {name: policy.wait_key for name, policy in POLICIES.items() if policy.wait_key}
 
 _SHORTEST_S, _LONGEST_S = 1e-6, 0.1
 # A search aims a little under the objective, and stops once it is this close.
@@ -37,10 +38,15 @@ _UNTIMED_MISS = 1e9
 
 
 def usable_policies(lab: Lab, given: Settings) -> list[str]:
-    """All but `interrupt`, if the user chose a link that has no Rx interrupts."""
+    """Without those that need Rx interrupts, if the user chose a link that has none."""
     links = [str(link) for link in given.get("link", []) if link]
-    interrupts = lab.cabled or all(LINKS[link].rx_interrupts for link in links)
-    return [policy for policy in POLICIES if interrupts or policy != "interrupt"]
+    interrupts = lab.cabled or all(link in LINKS and LINKS[link].rx_interrupts for link in links)
+    return [n for n, p in POLICIES.items() if interrupts or Trait.NEEDS_INTERRUPTS not in p.traits]
+
+
+def knob(point: Point) -> str:
+    """The key that a search varies for the point's policy; empty if it has none."""
+    return point.part("policy", CPart).wait_key or ""
 
 
 def add_latency(readings: Readings, percentile: float) -> Readings:
@@ -129,13 +135,19 @@ class Objectives:
 
 
 def with_wait(points: Sequence[Point], wait_s: float) -> list[Point]:
-    rounded_s = float(f"{min(max(wait_s, _SHORTEST_S), _LONGEST_S):.3g}")
-    knob = KNOBS[points[0].text("policy")]
-    return [point.replace(**{knob: units.format_seconds(rounded_s)}) for point in points]
+    key = knob(points[0])
+    kind = points[0].declaration(key).kind
+    assert isinstance(kind, Time)
+    least_s, most_s = (
+        max(_SHORTEST_S, units.parse_seconds(kind.low)),
+        min(_LONGEST_S, units.parse_seconds(kind.high)),
+    )
+    rounded_s = min(max(float(f"{wait_s:.3g}"), least_s), most_s)
+    return [point.replace(**{key: units.format_seconds(rounded_s)}) for point in points]
 
 
 def wait_s(point: Point) -> float:
-    return point.seconds(KNOBS[point.text("policy")])
+    return point.seconds(knob(point))
 
 
 def try_once(run: Run, points: Sequence[Point]) -> Outcome:
@@ -145,7 +157,7 @@ def try_once(run: Run, points: Sequence[Point]) -> Outcome:
 
 def first_wait_s(point: Point, objectives: Objectives, percentile: float) -> float:
     """Waits are spread evenly over a vacation, so its percentile p is p times its length."""
-    share = 1 if point["policy"] == "auto" else _CLOSE * 100 / percentile
+    share = 1 if point.has("policy", Trait.KEEPS_BUDGET) else _CLOSE * 100 / percentile
     return share * objectives.latency_us / 1e6
 
 

@@ -5,6 +5,7 @@ class Quickstart(Scenario):
     """Busy polling against Metronome and auto at three rates, in under a minute."""
 
     name = "quickstart"
+    rank = 0
     defaults = {
         "policy": ["busy", "metronome", "auto"],
         "rate": ["10kpps", "100kpps", "1Mpps"],

@@ -9,6 +9,8 @@ from pollbench.analysis.points import label
 from pollbench.analysis.units import parse_seconds
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.sleep_precision import SleepPrecision
+from pollbench.testbed.duts.table import DUTS
+from pollbench.testbed.parameters.traits import Trait
 
 T = TypeVar("T")
 # Runs a scenario with these settings, and gives the median of each of these columns.
@@ -30,7 +32,7 @@ def _peak_pps(calibrate: Calibrate, keys: Mapping[str, object]) -> float:
     def passed(rate: str, *columns: str) -> list[float]:
         return calibrate(Scenario(), {**_SHORT, **keys, "rate": rate}, ("rx_pps", *columns))
 
-    if keys.get("dut") == "socket":
+    if (dut := DUTS.get(str(keys.get("dut")))) and Trait.IS_HOST in dut.traits:
         best_pps, rate_pps = passed("max", "offered_pps")
         # Saturated, the softirq can starve a socket's program of its CPU, so that lower rates
         # pass more. One that is under the best so far cannot.

@@ -15,7 +15,7 @@ from pollbench.testbed.duts.talking import TalkingDut
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Time
 from pollbench.testbed.parameters.point import Param, Point
-from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.parameters.table import common
 from pollbench.testbed.plan import Plan, read_settings
 from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import program
@@ -89,9 +89,12 @@ class SleepPrecision(Scenario):
     @classmethod
     def params(cls) -> dict[str, Param]:
         """There is no traffic and no DUT, so their keys are null."""
-        own = {"sleep": replace(PARAMS["sleep"], when={}), "sleep_time": _SLEEP_TIME}
+        params = common()[0]
+        own = {"sleep": replace(params["sleep"], when={}), "sleep_time": _SLEEP_TIME}
         never = {"sleep": ()}
-        return {k: p if k in _KEYS else replace(p, when=never) for k, p in PARAMS.items()} | own
+        return {
+            k: p if k in _KEYS else replace(p, when=never, also=()) for k, p in params.items()
+        } | own
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         params = self.params()

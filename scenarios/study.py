@@ -22,8 +22,7 @@ from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice
-from pollbench.testbed.parameters.point import Param, Point
-from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.parameters.point import Declared, Param, Point
 from pollbench.testbed.plan import Plan, read_settings
 
 if TYPE_CHECKING:
@@ -57,6 +56,13 @@ class _Programme(Plan):
     # By experiment, the keys that tell its points apart.
     own_keys: Mapping[str, Sequence[str]]
 
+    # The experiments' own plans, which choose the parts.
+    plans: Sequence[Plan]
+
+    @property
+    def parts(self) -> dict[str, Declared]:
+        return {name: part for plan in self.plans for name, part in plan.parts.items()}
+
     def label(self, point: Mapping[str, Value]) -> str:
         keys = self.own_keys.get(name := str(point["experiment"]), ())
         return " ".join([name, *(f"{k}={point[k]}" for k in keys if point.get(k) is not None)])
@@ -88,16 +94,12 @@ class Study(Scenario):
 
     def __init_subclass__(cls) -> None:
         kinds = cls.experiments()
-        own = {p.key: p for kind in kinds.values() for p in kind.params().values()}
+        own = {p.key: p for kind in kinds.values() for p in kind.parameters}
         cls.defaults = {"experiment": list(kinds)}
         cls.parameters = (
             Param("experiment", Choice(*kinds), None, "what to run; each has its own defaults"),
             _PROFILE,
-            *(
-                replace(p, default=None)
-                for key, p in own.items()
-                if key not in (*PARAMS, "profile")
-            ),
+            *(replace(p, default=None) for key, p in own.items() if key != "profile"),
         )
 
     @classmethod
@@ -105,14 +107,17 @@ class Study(Scenario):
         return {kind.name: kind for paper in cls.papers for kind in paper.experiments}
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
-        params = self.params()
+        params = self.keys_for(given)
         settings = read_settings(params, {"profile": "quick", "seed": 1, **self.defaults, **given})
-        bare = {key: replace(params[key], default=None, when={}) for key in settings}
+        bare = {
+            key: replace(params[key], default=None, when={}, unless={}, also=()) for key in settings
+        }
         rows = itertools.product(*settings.values())
         plan = Plan(settings, tuple(Point(bare, dict(zip(settings, r, strict=True))) for r in rows))
         self._unscaled = self._prepare(lab, plan)
         own_keys = {p.experiment.name: p.plan.swept for p in self._unscaled if p.plan}
-        return _Programme(settings, plan.points, own_keys)
+        plans = [plan for prepared in self._unscaled for plan in prepared.plans]
+        return _Programme(settings, plan.points, own_keys, plans)
 
     @staticmethod
     def _given(plan: Plan) -> Keys:
@@ -144,6 +149,8 @@ class Study(Scenario):
         experiment = prepared.experiment
         if prepared.plan:
             prepared = prepare(experiment, run.lab, scale, self._given(run.plan), run.bench)
+        if prepared.plan and prepared.plan.sources.items() - run.plan.sources.items():
+            raise LabError("a file of yours changed during the run", "Start a new run.")
         tag = {"experiment": experiment.name}
         run.results += [{**tag, "status": "skipped", **row} for row in prepared.skipped]
         run.results += [

@@ -6,4 +6,5 @@ class Sweep(Scenario):
     """Every combination of the values given for any keys, with repeats interleaved."""
 
     name = "sweep"
+    rank = 1
     parameters = (slices.PARAM,)

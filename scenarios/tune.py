@@ -5,19 +5,21 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from pollbench.analysis import points as stored
+from pollbench.analysis.declarations import baseline
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Findings, Readings, Trial
 from pollbench.analysis.result import Result
 from pollbench.analysis.views import Row
 from pollbench.scenarios import objectives
 from pollbench.scenarios.base import Scenario
-from pollbench.scenarios.objectives import KNOBS, LATENCY, Objectives, Outcome
+from pollbench.scenarios.objectives import LATENCY, Objectives, Outcome, knob
 from pollbench.scenarios.tune_findings import COSTS, tune_findings
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters import traffic
 from pollbench.testbed.parameters.kinds import Choice, Count, Number, Percentage, Time
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.plan import Plan, Settings
 from pollbench.testbed.runner import Run
 
@@ -39,7 +41,7 @@ def _candidates(plan: Plan) -> list[list[Point]]:
 
 
 def _is_searched(plan: Plan, point: Point) -> bool:
-    return point["policy"] in KNOBS and KNOBS[point.text("policy")] not in plan.settings
+    return knob(point) not in ("", *plan.settings)
 
 
 class _Search:
@@ -48,7 +50,7 @@ class _Search:
         self.goal = Objectives(first.seconds("max_latency") * 1e6, first.ratio("max_loss"))
         self.cost_column = COSTS[first.text("minimise")]
         self.candidates = _candidates(run.plan)
-        self.busy = next(points for points in self.candidates if points[0]["policy"] == "busy")
+        self.busy = next(points for points in self.candidates if points[0]["policy"] == baseline())
 
     def cost(self, outcome: Outcome) -> float:
         cost = outcome.mean(self.cost_column)
@@ -106,9 +108,9 @@ class _Search:
 
     def record(self, outcome: Outcome, stage: str, extra: Row) -> None:
         point = outcome.point
-        keys = ["policy", KNOBS.get(point.text("policy")), *self.run.plan.swept]
+        keys = ["policy", knob(point), *self.run.plan.swept]
         keys += ["latency_percentile"] if point["latency_percentile"] != 50 else []
-        keys += ["threads"] if point["policy"] == "metronome" else []
+        keys += ["threads"] if point.has("policy", Trait.SHARES_QUEUES) else []
         settings: Row = {
             key: point[key]
             for key in keys
@@ -180,9 +182,9 @@ class Tune(Scenario):
             raise InputError("this DUT takes no policy", "Tune dataplane, testpmd or command.")
         if any(point["rate"] == "max" for point in plan.points):
             raise InputError("a saturated DUT never waits", "Give the rate that you expect.")
-        if "busy" in plan.settings["policy"]:
+        if baseline() in plan.settings["policy"]:
             return plan
-        return super().plan(lab, {**given, "policy": ["busy", *plan.settings["policy"]]})
+        return super().plan(lab, {**given, "policy": [baseline(), *plan.settings["policy"]]})
 
     def estimate_s(self, plan: Plan) -> Sequence[float]:
         candidates = _candidates(plan)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pollbench.analysis.columns import describe, digits, number, outward
+from pollbench.analysis.declarations import baseline
 from pollbench.analysis.records import Findings
 from pollbench.analysis.result import Result
 from pollbench.analysis.views import Plot, Row, Table, View
@@ -46,7 +47,7 @@ def _figures(row: Row, percentile: str, cost: str) -> str:
 
 def _saving(row: Row, cost: str) -> str:
     saving, busy = number(row.get("saving")), number(row.get("busy_cost"))
-    if row["policy"] == "busy":
+    if row["policy"] == baseline():
         return "No policy that waits met the objectives at a lower cost than busy polling."
     if saving is None or not busy:
         return "Busy polling has no valid trial to compare it with."

@@ -56,8 +56,7 @@ class Versus(Scenario):
         self._keys = {"base": base or {}, "new": new or {}, "twin": base or {}}
         self._why_whole_trials: str | None = None
 
-    def _variant(self, arm: str) -> Row:
-        params = self.params()
+    def _variant(self, params: Mapping[str, Param], arm: str) -> Row:
         settings = read_settings(params, self._keys[arm])
         for key, values in settings.items():
             if lookup(params, key).scope == "run" or key == "arm":
@@ -78,7 +77,7 @@ class Versus(Scenario):
         named = dict(map(split_setting, self._thresholds(plan)))
         misspelt = (name for name in named if name.startswith("cpu_"))
         of_hosts = {name for name in named if _OF_THE_HOSTS.fullmatch(name)} - set(misspelt)
-        rules_for([*FIXED_COLUMNS, *_IN_SLICES, *of_hosts], self._thresholds(plan))
+        rules_for([*FIXED_COLUMNS, *_IN_SLICES, *of_hosts], self._thresholds(plan), plan.worse)
         slow = [name for name, size in named.items() if name not in _IN_SLICES and size != "off"]
         return f"{slow[0]} takes longer to measure" if slow else None
 
@@ -88,10 +87,11 @@ class Versus(Scenario):
                 f"{refused.pop()}: versus sets its arms, and stops when its verdict is settled",
                 "Use --base, --new, --threshold and --within.",
             )
-        params, whole = self.params(), str(given.get("slice")).lower() == "off"
+        params = self.keys_for(given, *self._keys.values())
+        whole = str(given.get("slice")).lower() == "off"
         chosen = {key: value for key, value in given.items() if not (whole and key == "slice")}
         settings = read_settings(params, {**self.defaults, **chosen})
-        plan = make_plan(params, settings, lab, [self._variant(arm) for arm in ARMS])
+        plan = make_plan(params, settings, lab, [self._variant(params, arm) for arm in ARMS])
         for arm, keys in self._keys.items():
             own = [point for point in plan.points if point["arm"] == arm]
             if idle := [key for key in keys if all(point[key] is None for point in own)]:
@@ -128,7 +128,7 @@ class Versus(Scenario):
 
     def run(self, run: "Run") -> None:
         thresholds = self._thresholds(run.plan)
-        run.sweep(until=lambda points: Arms(points, thresholds).settled())
+        run.sweep(until=lambda points: Arms(points, thresholds, run.plan.worse).settled())
 
     def conclude(self, result: "Result") -> Findings:
         from pollbench.analysis.versus import versus_findings

@@ -11,13 +11,22 @@ from pollbench.analysis.records import Readings
 from pollbench.testbed import verdict
 from pollbench.testbed.agent import files
 from pollbench.testbed.counts import Counts
-from pollbench.testbed.duts.table import DUTS
-from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.host import Host
-from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, Generator, Link, Meter, PartKind, Probe
+from pollbench.testbed.parameters.traits import Trait
+from pollbench.testbed.parts import (
+    Dut,
+    DutKind,
+    Generator,
+    GeneratorKind,
+    Link,
+    LinkKind,
+    Meter,
+    PartKind,
+    Probe,
+    ProbeKind,
+)
 from pollbench.testbed.probes.table import PROBES
 from pollbench.testbed.process import Process, TrialError
 from pollbench.testbed.rig import Rig
@@ -83,7 +92,9 @@ class Bench:
         self.rig = rig
         # When the DUT that is up was started. Trials that share it are not independent.
         self.dut_started_at: str | None = None
-        self._probes = [probe(rig) for probe in (PROBES if probes is None else probes)]
+        kinds = PROBES if probes is None else probes
+        self._always_on = [(getattr(kind, "rank", ProbeKind.rank), kind(rig)) for kind in kinds]
+        self._asked_for: dict[str, tuple[int, Probe]] = {}
         self._link_stack, self._dut_stack = ExitStack(), ExitStack()
         self._ends: tuple[Link, Generator | None] | None = None
         self._dut: Dut | None = None
@@ -109,11 +120,19 @@ class Bench:
         with self._link_stack:
             self.stop_dut()
 
+    def _probes(self, point: Point) -> list[Probe]:
+        chosen = point.parts("probe")
+        for name, kind in chosen.items():
+            if name not in self._asked_for and isinstance(kind, ProbeKind):
+                self._asked_for[name] = kind.rank, kind(self.rig)
+        ranked = [*self._always_on, *(self._asked_for[name] for name in chosen)]
+        return [probe for _, probe in sorted(ranked, key=lambda pair: pair[0])]
+
     def _parts(self, point: Point) -> list[tuple[Host, PartKind]]:
         return [
-            (self.rig.dut, LINKS[point.text("link")]),
-            (self.rig.dut, DUTS[point.text("dut")]),
-            (self.rig.generator, GENERATORS[point.text("generator")]),
+            (self.rig.dut, point.part("link", LinkKind)),
+            (self.rig.dut, point.part("dut", DutKind)),
+            (self.rig.generator, point.part("generator", GeneratorKind)),
         ]
 
     def check(self, points: Sequence[Point]) -> Checked:
@@ -127,7 +146,8 @@ class Bench:
                 for path in kind.needs(self.rig, point):
                     checked.add_program(host, path)
             # Only the program that reads a file can tell whether it is well formed.
-            if any(isinstance(point.params[key].kind, File) for key in point.scoped("dataplane")):
+            kinds = (point.params[key].kind for key in point.scoped("dataplane"))
+            if point.own_parts or any(isinstance(kind, File) for kind in kinds):
                 self.set_up(point)
                 # It would disturb the next point's calibration.
                 self.stop_dut()
@@ -135,21 +155,21 @@ class Bench:
 
     def check_probes(self, points: Sequence[Point]) -> None:
         for point in points:
-            for probe in self._probes:
+            for probe in self._probes(point):
                 probe.check(point)
 
     def _open_link(self, point: Point) -> tuple[Link, Generator | None]:
-        link = self._link_stack.enter_context(LINKS[point.text("link")].open(self.rig, point))
+        link = self._link_stack.enter_context(point.part("link", LinkKind).open(self.rig, point))
         if link.generator is None:
             return link, None
-        start = GENERATORS[point.text("generator")].start
+        start = point.part("generator", GeneratorKind).start
         return link, self._link_stack.enter_context(start(self.rig, link.generator, point))
 
     def start_dut(self, point: Point) -> Dut:
         """Start the DUT on the link that is up, as after `stop_dut`."""
         assert self._ends and not self._dut
         link, generator = self._ends
-        start = DUTS[point.text("dut")].start
+        start = point.part("dut", DutKind).start
         peer_macs = generator.macs if generator else ()
         self._dut = self._dut_stack.enter_context(start(self.rig, link, point, peer_macs))
         self.dut_started_at = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -163,9 +183,9 @@ class Bench:
 
     def set_up(self, point: Point) -> Setup:
         """Restart whatever differs from the last point."""
-        keys = LINKS[point.text("link")].keys
+        keys = point.part("link", LinkKind).keys
         link_settings = (point.scoped("link"), [point[key] for key in keys])
-        keys = DUTS[point.text("dut")].keys(point)
+        keys = point.part("dut", DutKind).keys(point)
         dut_settings = (point.scoped("dut", "dataplane", "pace"), [point[key] for key in keys])
         dut_stays = self._dut is not None and dut_settings == self._dut_settings
         link_stays = self._ends is not None and (dut_stays or self._ends[0].outlives_dut)
@@ -188,7 +208,9 @@ class Bench:
     def watching(self, point: Point, dut: Dut | None = None) -> Iterator[Meters]:
         """Every probe around one trial. A scenario with no DUT can use it too."""
         with ExitStack() as stack:
-            watched = [stack.enter_context(probe.watch(point, dut)) for probe in self._probes]
+            watched = [
+                stack.enter_context(probe.watch(point, dut)) for probe in self._probes(point)
+            ]
             link_meter = self._ends[0].meter if dut and self._ends else None
             yield Meters([meter for meter in (dut, link_meter, *watched) if meter])
 
@@ -256,7 +278,7 @@ class Bench:
                 return
 
     def judge(self, readings: Readings, point: Point, traffic: Traffic) -> None:
-        virtual = point["link"] != "cable"
+        virtual = not point.has("link", Trait.CABLED)
         verdict.judge(readings, traffic, point.integer("ring_size"), virtual=virtual)
 
     def measure(
@@ -280,6 +302,7 @@ class Bench:
                     readings = send(traffic, meters)
                     setup.dut.process.check_alive()
                     readings.update(meters.read())
+                _explain_unreported(point, readings)
                 if setup.generator:
                     self._check_window(probes, traffic, readings)
             self._check_forwarding(setup, point, traffic, readings)
@@ -300,6 +323,12 @@ def _blaming_first(generator: Process | None) -> Iterator[None]:
             generator.wait(_DEATH_NOTICE_S)
             generator.check_alive()
         raise
+
+
+def _explain_unreported(point: Point, readings: Readings) -> None:
+    for name, part in point.parts().items():
+        for column in part.readings.keys() - readings.values.keys():
+            readings.absent.setdefault(column, f"{name} declares it, and did not report it")
 
 
 def _send_burst(generator: Generator, dut: Dut, traffic: Traffic) -> Readings:

@@ -20,8 +20,8 @@ from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import JOURNAL_FILE, Readings, Trial
 from pollbench.testbed.agent import files
 from pollbench.testbed.connection import ConnectionLostError
-from pollbench.testbed.parameters.pace import POLICIES
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
 
@@ -71,7 +71,7 @@ def need_sleep_service(rig: Rig, point: Point) -> None:
 def _measure(rig: Rig, point: Point, rounds: int) -> _Measurement | None:
     """None if the lab's build is too old to do it."""
     # The module's device may be open only to root, which the DUT is on these links.
-    as_root = point["sleep"] == "hr_sleep" and point["link"] in ("cable", "veth")
+    as_root = point["sleep"] == "hr_sleep" and point.has("link", Trait.PRIVILEGED)
     host = rig.dut.root if as_root else rig.dut
     try:
         path = program(host, "sleep")
@@ -186,7 +186,8 @@ def _used_in(folder: Path, service: str, pair: str | None, _changed_ns: int) -> 
 
 
 def _columns(point: Point) -> Sequence[str]:
-    return COLUMNS if POLICIES[point.text("policy")].wakes else COLUMNS[:2]
+    wakes = point.has("policy", Trait.WANTS_INTERRUPTS, Trait.NEEDS_INTERRUPTS)
+    return COLUMNS if wakes else COLUMNS[:2]
 
 
 def _from_a_result(point: Point, pair: str | None) -> Costs:

@@ -4,20 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import chains
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End
 
 
 def port_count(lab: Lab, point: Point) -> int:
     if point["ports"] is not None:
         return point.integer("ports")
-    return len(lab.dut.ports) if point["link"] == "cable" else point.integer("directions")
+    return len(lab.dut.ports) if point.has("link", Trait.CABLED) else point.integer("directions")
 
 
 def dut_cores(lab: Lab, point: Point) -> tuple[int, ...]:
     """The CPUs that the DUT may use, in order of preference."""
     cores = lab.dut.cores
-    if point["link"] == "replay" and not lab.cabled:
+    if point.has("link", Trait.NO_GENERATOR) and not lab.cabled:
         # No generator runs.
         cores += tuple(cpu for cpu in lab.generator.cores if cpu not in cores)
     if point["chain_cpus"] is not None:
@@ -65,7 +67,7 @@ def dut_worker_cpus(lab: Lab, point: Point, siblings: Mapping[int, int] | None =
     cores, queues = dut_cores(lab, point), point.integer("queues")
     if point["pipeline"]:
         cpus = _one_cpu_each(_beside_siblings(cores, siblings or {}), 2 * queues, "pipeline stages")
-    elif "/" in str(point["nf"]):
+    elif len(chains(point)) > 1:
         cpus = _one_cpu_each(cores, queues, "chains")
     else:
         spinners = min(queues * _lanes_per_queue(lab, point), len(cores))

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from pollbench.analysis.records import Readings
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.point import Declared, Point
 from pollbench.testbed.process import Process
 from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic
@@ -47,6 +47,8 @@ class End:
 
 @dataclass(frozen=True)
 class Link:
+    """A link that is up."""
+
     dut: End
     # None where the DUT feeds itself.
     generator: End | None
@@ -69,6 +71,8 @@ class Dut(Meter, Protocol):
 
 
 class Generator(Protocol):
+    """A generator that is up."""
+
     @property
     def macs(self) -> Sequence[str]:
         """Of its ports; empty if it accepts any destination address."""
@@ -112,7 +116,9 @@ def _nothing(_: Rig, __: Point) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PartKind:
+class PartKind(Declared):
+    """What links, DUTs and generators have in common."""
+
     # Raises InputError if the point makes no sense for this part. Contacts no host.
     validate: Callable[[Lab, Point], None] = _anything
     # Raises LabError if the host lacks something. Returns the programs to hash into the result.
@@ -123,6 +129,8 @@ class PartKind:
 
 @dataclass(frozen=True, kw_only=True)
 class LinkKind(PartKind):
+    """A way to join the generator to the DUT."""
+
     open: Callable[[Rig, Point], AbstractContextManager[Link]]
     # Beyond those of scope "link", the keys whose change means setting it up again.
     keys: tuple[str, ...] = ()
@@ -133,6 +141,8 @@ class LinkKind(PartKind):
 
 @dataclass(frozen=True, kw_only=True)
 class DutKind(PartKind):
+    """A device under test."""
+
     # The last argument is the MAC address of the generator's port, for each port.
     start: Callable[[Rig, Link, Point, Sequence[str]], AbstractContextManager[Dut]]
     # Beyond those of its own scopes, the keys whose change restarts it at a point.
@@ -143,8 +153,20 @@ class DutKind(PartKind):
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratorKind(PartKind):
+    """A source of traffic."""
+
     start: Callable[[Rig, End, Point], AbstractContextManager[Generator]]
     # "count": it sends Traffic.count. "loss_times": it follows Traffic.profile, and reports
     # gen_last_loss_s, gen_longest_gap_s and gen_last_arrival_s.
     features: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeKind(Declared):
+    """An instrument, or anything else that surrounds a trial."""
+
+    make: Callable[[Rig], Probe]
+
+    def __call__(self, rig: Rig) -> Probe:
+        return self.make(rig)

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.views import Row, Value
 from pollbench.testbed import eal, traffic
-from pollbench.testbed.duts.table import DUTS
-from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.table import LINKS
-from pollbench.testbed.parameters.point import Param, Point, lookup
+from pollbench.testbed.parameters.choosing import Parts
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
+from pollbench.testbed.parameters.point import Declared, Param, Point, lookup
+from pollbench.testbed.parameters.traits import Trait
+from pollbench.testbed.parts import DutKind, GeneratorKind, LinkKind
 
 MAX_POINTS = 20_000
 MAX_TRIALS = 200_000
@@ -39,6 +41,23 @@ class Plan:
     @property
     def swept(self) -> list[str]:
         return [key for key, values in self.settings.items() if len(values) > 1]
+
+    @property
+    def parts(self) -> dict[str, Declared]:
+        """By name, or by path for those from the user's files."""
+        params = self.points[0].params.items()
+        choosers = [(key, param.kind) for key, param in params if isinstance(param.kind, Parts)]
+        chosen = (kind.parts(point.get(key)) for key, kind in choosers for point in self.points)
+        return {name: part for parts in chosen for name, part in parts.items()}
+
+    @property
+    def worse(self) -> dict[str, str]:
+        """Which way is worse, for the columns whose parts say."""
+        return {k: way for part in self.parts.values() for k, way in part.readings.items() if way}
+
+    @property
+    def sources(self) -> dict[str, bytes]:
+        return {name: part.source for name, part in self.parts.items() if part.source}
 
     def label(self, point: Mapping[str, Value]) -> str:
         """Names a point by what sets it apart from the others."""
@@ -103,30 +122,35 @@ def read_settings(params: Mapping[str, Param], given: Mapping[str, object]) -> S
     return settings
 
 
+def _usable_links(point: Point) -> dict[str, tuple[str, ...]]:
+    dut, generator = point.part("dut", DutKind), point.part("generator", GeneratorKind)
+    return {"dut": dut.links, "generator": generator.links}
+
+
 def _check_link(lab: Lab, point: Point) -> None:
-    name = point.text("link")
-    for key, kinds in (("dut", DUTS), ("generator", GENERATORS)):
-        usable = kinds[point.text(key)].links
+    name, link = point.text("link"), point.part("link", LinkKind)
+    for key, usable in _usable_links(point).items():
         if usable and name not in usable:
             raise InputError(
                 f"{key}={point[key]} cannot use link={name}", f"It can use {', '.join(usable)}."
             )
-    if point["policy"] == "interrupt" and not LINKS[name].rx_interrupts:
-        raise InputError(f"link={name} has no Rx interrupts for policy=interrupt", "Use vhost.")
-    LINKS[name].validate(lab, point)
+    if point.has("policy", Trait.NEEDS_INTERRUPTS) and not link.rx_interrupts:
+        cause = f"link={name} has no Rx interrupts for policy={point['policy']}"
+        raise InputError(cause, "Use vhost.")
+    link.validate(lab, point)
 
 
 def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
-    names = [name for name, kind in LINKS.items() if kind.automatic]
-    if any(point["policy"] == "auto" for point in points):
-        # It works without interrupts, but is only at its best with them.
-        names.sort(key=lambda name: not LINKS[name].rx_interrupts)
+    links = {name: kind for name, kind in LINKS.items() if kind.automatic}
+    names = list(links)
+    if any(point.has("policy", Trait.WANTS_INTERRUPTS) for point in points):
+        names.sort(key=lambda name: not links[name].rx_interrupts)
     # The first refusal is the one shown, so it should come from a link that the DUTs can use.
-    usable = [DUTS[dut].links for dut in {point.text("dut") for point in points}]
-    names.sort(key=lambda name: any(links and name not in links for links in usable))
+    usable = {_usable_links(point)["dut"] for point in points}
+    names.sort(key=lambda name: any(own and name not in own for own in usable))
     refusals = []
     for name in names:
-        if (name == "cable") == lab.cabled:
+        if (Trait.CABLED in links[name].traits) == lab.cabled:
             try:
                 for point in points:
                     _check_link(lab, point.replace(link=name))
@@ -142,9 +166,11 @@ def validate(lab: Lab, point: Point) -> None:
     _check_link(lab, point)
     if point.integer("directions") > eal.port_count(lab, point):
         raise InputError("directions=2 needs two ports", "Set ports=2, or cable a second pair.")
+    if point.integer("max_frame_bytes") < STANDARD_FRAME_BYTES:
+        raise InputError(f"max_frame_bytes is below {STANDARD_FRAME_BYTES}", "Leave it out.")
     traffic.validate(lab, point)
-    DUTS[point.text("dut")].validate(lab, point)
-    GENERATORS[point.text("generator")].validate(lab, point)
+    point.part("dut", DutKind).validate(lab, point)
+    point.part("generator", GeneratorKind).validate(lab, point)
 
 
 def make_plan(

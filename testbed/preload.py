@@ -4,21 +4,26 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.testbed import build
+from pollbench.testbed import build, own_code
 from pollbench.testbed.agent import programs
 from pollbench.testbed.parameters import pace
-from pollbench.testbed.parameters.kinds import Kind
-from pollbench.testbed.parameters.point import Param, Point, lookup
+from pollbench.testbed.parameters.choosing import Parts
+from pollbench.testbed.parameters.point import Point, lookup
 
 LIBRARY = "lib/libpace-preload.so"
-_PARAMS = {param.key: param for param in pace.PARAMS if param.scope == "pace"}
 
 
 def environment(
-    prefix: str, point: Point, keys: Iterable[str], report: str | None
+    prefix: str,
+    point: Point,
+    keys: Iterable[str],
+    report: str | None,
+    libraries: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """The variables that load the library of a build, and pass it these keys of the point."""
     if re.search(r"[\s:]", prefix):
@@ -28,15 +33,21 @@ def environment(
         )
     variables = {"LD_PRELOAD": f"{prefix}/{LIBRARY}"}
     for key in keys:
-        name, _, value = point.params[key].kind.option(key, point[key]).partition("=")
+        kind = point.params[key].kind
+        spell = (
+            partial(kind.option, libraries=libraries) if isinstance(kind, Parts) else kind.option
+        )
+        name, _, value = spell(key, point[key]).partition("=")
         variables[f"PACE_{name.removeprefix('--').replace('-', '_').upper()}"] = value
     return variables | ({"PACE_REPORT": report} if report else {})
 
 
 def _point(given: Mapping[str, str]) -> Point:
-    dut = Param("dut", Kind(), "command", "")
-    chosen = {key: lookup(_PARAMS, key).parse(value) for key, value in given.items()}
-    point = Point({"dut": dut, **_PARAMS}, chosen)
+    # The table imports the DUTs, which import this.
+    from pollbench.testbed.parameters.table import gather, with_files
+
+    params = with_files(gather({"policy": [replace(pace.POLICY, when={}), pace.SLEEP]})[0], given)
+    point = Point(params, {key: lookup(params, key).parse(value) for key, value in given.items()})
     for key in given:
         if point[key] is None:
             raise InputError(
@@ -61,7 +72,9 @@ def local_command(
     )
     if not Path(prefix, LIBRARY).exists():
         raise LabError(f"{prefix}/{LIBRARY} is not built", "Run `pollbench provision`.")
-    variables = environment(prefix, point, given, str(report.absolute()) if report else None)
+    compile_part = partial(programs.compile_part, f"{prefix}/bin/pollbench-cc", str(Path.home()))
+    report_path = str(report.absolute()) if report else None
+    variables = environment(prefix, point, given, report_path, own_code.build(point, compile_part))
     if inherited := os.environ.get("LD_PRELOAD"):
         variables["LD_PRELOAD"] = f"{inherited}:{variables['LD_PRELOAD']}"
     return path, {**os.environ, **variables}

@@ -95,6 +95,8 @@ class Run:
             verdict.explain_absences(readings, "the trial failed")
         if self._abandoned:
             raise LabError("the run was stopped")
+        for name in readings.values.keys() & point.keys():
+            readings.values[f"measured_{name}"] = readings.values.pop(name)
         readings.values["pair"] = self.lab.dut.name
         if readings.doubts:
             readings.values["doubts"] = "; ".join(readings.doubts)

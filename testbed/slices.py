@@ -16,8 +16,10 @@ from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.joining import join
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters import tuning
+from pollbench.testbed.parameters.c_parts import CPart
 from pollbench.testbed.parameters.kinds import Time
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.plan import Plan
 from pollbench.testbed.process import Process, TrialError
 from pollbench.testbed.traffic import Traffic, traffic_of
@@ -39,7 +41,7 @@ _FEWEST_WAITS, _FEWEST_FRAMES = 20, 20
 
 def default_slice(points: Sequence[Point]) -> str:
     """Live traffic has to start and to drain in each."""
-    return "10ms" if all(point["link"] == "replay" for point in points) else "25ms"
+    return "10ms" if all(point.has("link", Trait.NO_GENERATOR) for point in points) else "25ms"
 
 
 def _groups(plan: Plan) -> list[list[Point]]:
@@ -52,21 +54,27 @@ def _groups(plan: Plan) -> list[list[Point]]:
 
 
 def _obstacle_of(lab: Lab, point: Point, slice_s: float) -> str | None:
-    live = point["link"] != "replay"
+    live = not point.has("link", Trait.NO_GENERATOR)
     rate_pps = traffic_of(point, lab, seed=0).rate_pps
-    waits_s = [point.seconds(key) for key in ("vacation", "max_sleep") if point.get(key)]
+    knob = point.part("policy", CPart).wait_key if point["policy"] else None
+    wait_s = point.seconds(knob) if knob and point[knob] else 0
     obstacles = {
         "the arms would need a pair of cables each": lab.cabled,
-        "on veth, the kernel does work that cannot be paused": point["link"] == "veth",
-        f"generator={point['generator']} starts anew for each": point["generator"] != "pollbench",
+        f"on {point['link']}, the kernel does work that cannot be paused": point.has(
+            "link", Trait.THROUGH_KERNEL
+        ),
+        f"generator={point['generator']} starts anew for each": not point.has(
+            "generator", Trait.STAYS_UP
+        ),
         "the host's settings apply to whole trials": any(
             point[p.key] is not None for p in tuning.PARAMS
         ),
-        "a co-runner takes a whole trial": point["corunner"] not in (None, "none"),
+        "a co-runner takes a whole trial": bool(point.parts("corunner")),
+        "a probe takes a whole trial": bool(point.parts("probe")),
         f"pattern={point['pattern']} takes longer": point["pattern"] not in ("constant", "poisson"),
-        "policy=auto learns over a longer time": live and point["policy"] == "auto",
-        "the policy's waits are too long": live
-        and max(waits_s, default=0) * _FEWEST_WAITS > slice_s,
+        f"policy={point['policy']} learns over a longer time": live
+        and point.has("policy", Trait.LEARNS),
+        "the policy's waits are too long": live and wait_s * _FEWEST_WAITS > slice_s,
         "the adaptive batcher's window is too long": bool(point["batch_window"])
         and point.seconds("batch_window") > slice_s,
         "the rate is too low": rate_pps is not None and rate_pps * slice_s < _FEWEST_FRAMES,

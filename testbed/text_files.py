@@ -23,7 +23,7 @@ def check_size(path: Path, limit_mb: int = MAX_TEXT_MB) -> None:
         raise InputError(f"{path} is too large", f"The limit is {limit_mb} MB.")
 
 
-def decode(path: Path, content: bytes) -> str:
+def decode(path: Path | str, content: bytes) -> str:
     """Without a byte-order mark, and with \\n at the end of each line."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path} is not UTF-8 text but UTF-16", _SAVE_AS_UTF8)

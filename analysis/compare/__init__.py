@@ -188,7 +188,8 @@ def compare(
     else:
         names, pairing = [f"build={build}" for build in builds(base)], pair_builds(base, ignore)
     measured = measured_in(pairing.pairs)
-    rules = with_allowances(rules_for(measured, thresholds), allowances)
+    worse = {name: way for result in results for name, way in result.manifest.worse.items()}
+    rules = with_allowances(rules_for(measured, thresholds, worse), allowances)
     past = History.of(base, new, history, ignore) if new and history else None
     if new:
         changes, method = _between_runs(pairing.pairs, rules, past)

@@ -39,7 +39,12 @@ def _counterpart(point: Point, others: Sequence[Point], keys: Sequence[str]) -> 
 
 
 class Arms:
-    def __init__(self, points: Sequence[Point], thresholds: Sequence[str]) -> None:
+    def __init__(
+        self,
+        points: Sequence[Point],
+        thresholds: Sequence[str],
+        worse: Mapping[str, str] | None = None,
+    ) -> None:
         bases, news, self._twins = (select(points, arm=arm) for arm in ARMS)
         self._keys = list(dict.fromkeys([*distinguishing(bases), *distinguishing(news)]))
         both: list[tuple[Point | None, Point | None]]
@@ -49,7 +54,7 @@ class Arms:
         self.pairs = [Pair(self._label(base, new), base, new) for base, new in both]
         self.measured = measured_in(self.pairs)
         self.rules: Mapping[str, Rule] = rules_for(
-            self.measured, thresholds if self.measured else ()
+            self.measured, thresholds if self.measured else (), worse
         )
 
     def _label(self, *sides: Point | None) -> str:
@@ -111,7 +116,7 @@ def thresholds_of(result: Result) -> list[str]:
 
 
 def arms_of(result: Result, thresholds: Sequence[str] = ()) -> Arms:
-    return Arms(trial_points(result), [*thresholds_of(result), *thresholds])
+    return Arms(trial_points(result), [*thresholds_of(result), *thresholds], result.manifest.worse)
 
 
 def compare_arms(result: Result, thresholds: Sequence[str] = ()) -> Comparison:

@@ -1,10 +1,10 @@
-"""For each metric, which direction is worse and how large a change has to be to matter."""
+"""For each metric, how large a change has to be to matter."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pollbench.analysis import units
+from pollbench.analysis import metrics, units
 from pollbench.analysis.columns import describe, digits
 from pollbench.analysis.errors import InputError, suggest
 
@@ -36,8 +36,6 @@ class Rule:
     # A change matters if it is larger than this share of BASE and larger than this amount.
     relative: float = 0
     absolute: float = 0
-    # Latency's noise is a factor rather than an amount, with rare huge values.
-    logarithmic: bool = False
     # How far two separate runs of one set-up are taken to differ, unless their history tells.
     allowance: Allowance = Allowance(0.10)
 
@@ -48,33 +46,35 @@ class Rule:
         return " and ".join(_sizes(metric, self.relative, self.absolute)) or "any change"
 
 
-# Metrics that are compared unless switched off. The first pattern that matches applies.
-_COMPARED = {
-    r"throughput\w*_pps|rx_pps": Rule(False, relative=0.02),
-    r"(burst|back_to_back)\w*_frames": Rule(False, relative=0.05),
-    r"loss_ratio": Rule(True, absolute=0.001, allowance=Allowance(1, 0.001)),
-    r"latency_p50_us": Rule(
-        True, relative=0.10, absolute=1, logarithmic=True, allowance=Allowance(0.10, 2)
-    ),
-    r"latency_p99_us": Rule(
-        True, relative=0.25, absolute=5, logarithmic=True, allowance=Allowance(1, 10)
-    ),
-    r"cpu_cores": Rule(True, relative=0.05, absolute=0.02, allowance=Allowance(0.25)),
-    r"(package|system)_watts": Rule(True, relative=0.03, allowance=Allowance(0.05)),
-    r"duplicated_frames": Rule(True),
-    r"(recovery|reset)\w*_[mu]?s": Rule(True, relative=0.10),
-}
-# Metrics that are compared once they are given a threshold.
-_ON_REQUEST = {
-    r"\w*_pps|\w*_bps|\w*useful_cycle_share": Rule(False),
-    r"latency\w*_us": Rule(True, logarithmic=True, allowance=Allowance(1, 10)),
-    r"(misdelivered|cut|corrupted)_frames": Rule(True),
-    r"\w*(_[nmu]?s|_watts|_cores|joules|cycles|drops|wakeups|misses)(_\w+)?": Rule(True),
+# Metrics that are compared unless switched off: the share and the amount that matter, and the
+# allowance. Any other is compared once it is given a threshold.
+_Sizes = tuple[float, float, Allowance]
+_USUAL = Allowance(0.10)
+_COMPARED: dict[str, _Sizes] = {
+    r"throughput\w*_pps|rx_pps": (0.02, 0, _USUAL),
+    r"(burst|back_to_back)\w*_frames": (0.05, 0, _USUAL),
+    r"loss_ratio": (0, 0.001, Allowance(1, 0.001)),
+    r"latency_p50_us": (0.10, 1, Allowance(0.10, 2)),
+    r"latency_p99_us": (0.25, 5, Allowance(1, 10)),
+    r"cpu_cores": (0.05, 0.02, Allowance(0.25)),
+    r"(package|system)_watts": (0.03, 0, Allowance(0.05)),
+    r"duplicated_frames": (0, 0, _USUAL),
+    r"(recovery|reset)\w*_[mu]?s": (0.10, 0, _USUAL),
 }
 
 
-def _match(metric: str, rules: Mapping[str, Rule]) -> Rule | None:
-    return next((rule for name, rule in rules.items() if re.fullmatch(name, metric)), None)
+def _sizes_for(metric: str) -> _Sizes | None:
+    return next((own for name, own in _COMPARED.items() if re.fullmatch(name, metric)), None)
+
+
+def _rule(metric: str, declared: Mapping[str, str]) -> Rule:
+    if not (worse := declared.get(metric) or metrics.metric(metric).worse):
+        raise InputError(
+            f"it is not known whether more {metric} is better or worse",
+            'Choose a rate, a time, loss, drops, CPU or power, or give the reading a "worse".',
+        )
+    allowance = Allowance(1, 10) if re.fullmatch(r"latency\w*_us", metric) else _USUAL
+    return Rule(worse == "higher", *(_sizes_for(metric) or (0, 0, allowance)))
 
 
 def _amount(metric: str, text: str) -> float:
@@ -104,17 +104,6 @@ def _size(metric: str, text: str) -> tuple[float, float]:
     return (0, share * 100 / column.factor) if column.unit == "%" else (share, 0)
 
 
-def _with_threshold(metric: str, text: str) -> Rule:
-    rule = _match(metric, _COMPARED) or _match(metric, _ON_REQUEST)
-    if rule is None:
-        raise InputError(
-            f"it is not known whether more {metric} is better or worse",
-            "Choose a rate, a time, loss, drops, CPU or power.",
-        )
-    relative, absolute = _size(metric, text)
-    return replace(rule, relative=relative, absolute=absolute)
-
-
 def split_setting(setting: str) -> tuple[str, str]:
     metric, equals, text = (part.strip() for part in setting.partition("="))
     if not equals:
@@ -132,21 +121,27 @@ def with_allowances(rules: Mapping[str, Rule], allowances: Sequence[str]) -> dic
     return changed
 
 
-def rules_for(measured: Iterable[str], thresholds: Sequence[str] = ()) -> dict[str, Rule]:
-    """The rules for these columns; a threshold reads METRIC=5%, METRIC=20us or METRIC=off."""
-    metrics = [name for name in measured if not name.endswith(("_ci_low", "_ci_high"))]
+def rules_for(
+    measured: Iterable[str], thresholds: Sequence[str] = (), worse: Mapping[str, str] | None = None
+) -> dict[str, Rule]:
+    """The rules for these columns; a threshold reads METRIC=5%, METRIC=20us or METRIC=off.
+
+    `worse` is what the parts declare of their own readings.
+    """
+    names = [name for name in measured if not name.endswith(("_ci_low", "_ci_high"))]
     rules = {
-        name: rule
-        for pattern, rule in _COMPARED.items()
-        for name in metrics
+        name: _rule(name, {})
+        for pattern in _COMPARED
+        for name in names
         # A search's upper bound is the same finding over again.
         if re.fullmatch(pattern, name) and "upper" not in name
     }
     for metric, text in map(split_setting, thresholds):
-        if text == "off" and (metric in metrics or _match(metric, _COMPARED)):
+        if text == "off" and (metric in names or _sizes_for(metric)):
             rules.pop(metric, None)
-        elif metric in metrics:
-            rules[metric] = _with_threshold(metric, text)
+        elif metric in names:
+            rule, (relative, absolute) = _rule(metric, worse or {}), _size(metric, text)
+            rules[metric] = replace(rule, relative=relative, absolute=absolute)
         else:
-            raise InputError(f"neither side measured '{metric}'", suggest(metric, metrics))
+            raise InputError(f"neither side measured '{metric}'", suggest(metric, names))
     return rules

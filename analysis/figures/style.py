@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.colors import to_hex, to_rgb
 
+from pollbench.analysis.declarations import baseline
 from pollbench.analysis.views import Row
 
 WIDTH_INCHES = 3.5
@@ -94,7 +95,7 @@ def looks(lines: Sequence[Row]) -> list[Look]:
         next((str(p[key]) for key in FAMILY_KEYS if p.get(key) in _COLOURS), "") for p in lines
     ]
     # Several lines that all poll busily are about something other than the policy.
-    if len(families) > 1 and set(families) == {"busy"}:
+    if len(families) > 1 and set(families) == {baseline()}:
         families = [""] * len(families)
     own_slots = {name: slot for slot, name in enumerate(_COLOURS) if name in families}
     spare = (slot for slot in range(len(lines) + len(_COLOURS)) if slot not in own_slots.values())

@@ -64,7 +64,8 @@ void pace_plan_check_wait(const struct pace_plan *plan, struct pace_wait wait)
 {
     bool sleeps = wait.kind == PACE_SLEEP;
     if (sleeps ? plan->traits.sleeps
-               : wait.kind != PACE_AWAIT_INTERRUPT || plan->traits.interrupts != PACE_INTERRUPTS_UNUSED)
+               : wait.kind != PACE_AWAIT_INTERRUPT ||
+                     plan->traits.interrupts != PACE_INTERRUPTS_UNUSED)
         return;
     fprintf(stderr,
             "pace: policy %s asks for a wait that it has not declared; add \"%s\" to its traits\n",

@@ -66,7 +66,7 @@ class Flows(Experiment):
             raise InputError(f"{named[0]} follows from the mix", "Set `mix` or `workloads`.")
         # The user's choice of these is meant for the experiments of other papers.
         given = {**given, **_FIXED, "generator": "pollbench"}
-        settings = read_settings(self.params(), {**self.defaults, **given})
+        settings = read_settings(self.keys_for(given), {**self.defaults, **given})
         if swept := [k for k, v in settings.items() if v[1:] and k not in ("mix", "resource")]:
             raise InputError(f"{swept[0]}: profiles hold for one value", "Give it one.")
         points: list[Point] = []

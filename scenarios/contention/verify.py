@@ -29,14 +29,13 @@ class Verification(Flows):
         return [("mix", mix_text(self._forecast.mix))]
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+        params = self.keys_for(self._profiled.manifest.settings, given)
         # A function's keys are null in the trials that do not run it.
         inherited = {
             key: value
             for trial in observed.of_role(self._profiled.records, "ramp")
             for key, value in trial.point.items()
-            if value is not None
-            and key in self.params()
-            and key not in (*DERIVED_KEYS, "mix", "resource")
+            if value is not None and key in params and key not in (*DERIVED_KEYS, "mix", "resource")
         }
         return super().plan(lab, {**inherited, **given})
 

@@ -11,9 +11,9 @@ from pollbench.analysis.views import Row, View
 from pollbench.scenarios.base import Scenario
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.testbed.bench import Bench
-from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parts import GeneratorKind
 from pollbench.testbed.plan import Plan, Settings
 from pollbench.testbed.search import throughput
 from pollbench.testbed.search.loads import SearchError
@@ -54,7 +54,9 @@ class Test:
     feature: str | None = None
 
     def suits(self, point: Point) -> bool:
-        return self.feature is None or self.feature in GENERATORS[point.text("generator")].features
+        return (
+            self.feature is None or self.feature in point.part("generator", GeneratorKind).features
+        )
 
 
 def trial_of(

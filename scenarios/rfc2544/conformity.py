@@ -10,6 +10,8 @@ from pollbench.analysis.records import Trial
 from pollbench.analysis.views import Row, Table, Value
 from pollbench.scenarios.rfc2544.base import Section
 from pollbench.scenarios.rfc2544.tables import notes, phase_points
+from pollbench.testbed.parameters.c_parts import parts_of
+from pollbench.testbed.parameters.traits import Trait
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -90,8 +92,13 @@ def _general(run: _Run) -> Iterator[Requirement]:
     yield Requirement("10", "SHOULD", text, met, run.listed("generator"))
     text = "One flow, and then destinations in 256 networks"
     yield Requirement("12", "SHOULD", text, *run.both_kinds_of_destination())
-    routes = run.values("nf") != ["l2"]
-    detail = "static routes, and no routing update" if routes else "nf=l2 does not route"
+    bridges = {name for name, nf in parts_of("function").items() if Trait.BRIDGES in nf.traits}
+    routes = not set(run.values("nf")) <= bridges
+    detail = (
+        "static routes, and no routing update"
+        if routes
+        else f"nf={run.listed('nf')} does not route"
+    )
     text = "A routing update opens each trial"
     yield Requirement("13", "MUST", text, False if routes else None, detail)
     met = 2 in run.values("directions")

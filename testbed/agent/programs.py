@@ -1,12 +1,16 @@
-"""What the loader and the kernel will let a program do."""
+"""What the loader and the kernel will let a program do, and the building of a user's part."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import resource
 import stat
 import struct
+import subprocess
+import tempfile
 from pathlib import Path
+from typing import Any
 
 _PT_INTERP = 3
 _CAP_IPC_LOCK = 14
@@ -61,3 +65,23 @@ def may_lock_memory(size_bytes: int) -> bool:
     capabilities = Path("/proc/self/status").read_text().partition("CapEff:")[2].split()[0]
     privileged = int(capabilities, 16) >> _CAP_IPC_LOCK & 1
     return bool(privileged) or limit == resource.RLIM_INFINITY or limit >= size_bytes
+
+
+def compile_part(compiler: str, home: str, name: str, shown_path: str, text: str) -> dict[str, Any]:
+    """The compiler's status and output, which calls the source `shown_path`, and the library."""
+    # A developer's build is installed again under the same path.
+    built_ns = os.stat(f"{os.path.dirname(compiler)}/../lib/libpollbench-parts.a").st_mtime_ns
+    digest = hashlib.sha256(f"{compiler} {built_ns} {text}".encode()).hexdigest()[:16]
+    library = Path(home, ".cache/pollbench/parts", digest, f"{name}.so")
+    if not library.exists():
+        library.parent.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=library.parent.parent) as folder:
+            source, made = Path(folder, f"{name}.c"), Path(folder, library.name)
+            source.write_bytes(text.encode())
+            done = subprocess.run([compiler, source, made], capture_output=True, check=False)
+            if done.returncode:
+                output = done.stderr.decode(errors="replace").replace(str(source), shown_path)
+                return {"status": done.returncode, "output": output.rstrip()}
+            library.parent.mkdir(exist_ok=True)
+            made.replace(library)
+    return {"status": 0, "library": str(library)}

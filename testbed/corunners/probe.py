@@ -9,18 +9,20 @@ from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.agent import cputime, scheduling
 from pollbench.testbed.corunners.places import PLACES, Seat, Started
-from pollbench.testbed.corunners.programs import PROGRAMS, Job
+from pollbench.testbed.corunners.programs import CoRunnerKind, Job
 from pollbench.testbed.host import Host
 from pollbench.testbed.kernel.network import as_root, require_programs
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters import corunner
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, Meter
+from pollbench.testbed.parameters.traits import Trait
+from pollbench.testbed.parts import Dut, Meter, ProbeKind
 from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import SHAPED_PATTERNS
 
 
 def has_corunner(point: Point) -> bool:
-    return point.get("corunner") in PROGRAMS
+    return bool(point.parts("corunner"))
 
 
 def shared_cpus(lab: Lab, point: Point) -> tuple[int, ...]:
@@ -35,7 +37,7 @@ def shared_cpus(lab: Lab, point: Point) -> tuple[int, ...]:
 
 def why_untimed(point: Point) -> str | None:
     """A co-runner's time means something only if the load lasts as long as it does."""
-    if point["generator"] != "pollbench" and point["link"] != "replay":
+    if not point.has("generator", Trait.STAYS_UP) and not point.has("link", Trait.NO_GENERATOR):
         return f"generator={point['generator']} cannot keep the load on until the co-runner ends"
     if point["pattern"] in SHAPED_PATTERNS:
         return f"pattern={point['pattern']} ends before the co-runner does"
@@ -108,7 +110,7 @@ class Running:
 
 @contextmanager
 def running(rig: Rig, point: Point, dut: Dut | None = None) -> Iterator[Running]:
-    job = PROGRAMS[point.text("corunner")](rig.dut, point)
+    job = point.part("corunner", CoRunnerKind)(rig.dut, point)
     nice = None if point["corunner_nice"] is None else point.integer("corunner_nice")
     start = PLACES[point.text("corunner_place")]
     dut_group = rig.dut.call(scheduling.group_of, dut.process.pid) if dut else None
@@ -136,7 +138,7 @@ class CoRunner:
         shared_cpus(self._rig.lab, point)
         asked = str([point[key] for key in ("corunner", "corunner_command", "corunner_place")])
         if asked not in self._checked:
-            PROGRAMS[point.text("corunner")](host, point)
+            point.part("corunner", CoRunnerKind)(host, point)
             if point["corunner_place"] == "guest":
                 as_root(host, "corunner_place=guest")
                 require_programs(host, ssh="openssh-client", **{"qemu-system-x86_64": "QEMU"})
@@ -149,3 +151,7 @@ class CoRunner:
             return
         with running(self._rig, point, dut) as meter:
             yield meter
+
+
+# It is last, because it is waited for once the instruments have stopped.
+KIND = ProbeKind(make=CoRunner, help="the co-runner", parameters=corunner.PARAMS, rank=1000)

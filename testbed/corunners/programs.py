@@ -2,23 +2,44 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.testbed.agent import files
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.kinds import CommandLine, Count
+from pollbench.testbed.parameters.point import Declared, Param, Point
+from pollbench.testbed.registry import Registry
+
+# About twice what a fast core does, so that the work outlasts the window.
+_STRESS_OPS_PER_S = 2000
 
 
 @dataclass(frozen=True)
 class Job:
+    """A co-runner's fixed amount of work."""
+
     argv: list[str]
     # Where it must run. A guest gets a copy.
     folder: str | None = None
     # From its output: what shows that it fell short although it exited with status 0.
     shortfall: Callable[[str], str | None] = lambda _: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoRunnerKind(Declared):
+    """A program that shares the DUT's CPUs."""
+
+    # Takes the DUT's host, and raises if the program is not there.
+    job: Callable[[Host, Point], Job]
+
+    def __call__(self, host: Host, point: Point) -> Job:
+        return self.job(host, point)
+
+
+PROGRAMS: Registry[CoRunnerKind] = Registry("corunners", CoRunnerKind)
 
 
 def _ferret_shortfall(output: str) -> str | None:
@@ -66,12 +87,24 @@ def _command(host: Host, point: Point) -> Job:
     return Job(argv)
 
 
-# Each takes the DUT's host, and raises if the program is not there.
-PROGRAMS: Mapping[str, Callable[[Host, Point], Job]] = {
-    "ferret": _ferret,
-    "stress-ng": _stress_ng,
-    "command": _command,
-}
+def _default_ops(point: Point) -> int:
+    return round(_STRESS_OPS_PER_S * (point.seconds("warmup") + point.seconds("duration")))
+
+
+_OPS = f"matrix products per CPU; default: {_STRESS_OPS_PER_S} per second of warm-up and window"
+_WORK = "a fixed amount of work, which must outlast the window"
+FERRET = CoRunnerKind(job=_ferret, help="PARSEC's similarity search", rank=0)
+STRESS_NG = CoRunnerKind(
+    job=_stress_ng,
+    help="matrix products",
+    parameters=[Param("corunner_ops", Count(1, 10**9), _default_ops, _OPS)],
+    rank=1,
+)
+COMMAND = CoRunnerKind(
+    job=_command,
+    help="any program",
+    parameters=[Param("corunner_command", CommandLine(), None, _WORK)],
+)
 
 
 def default_corunner(lab: Lab) -> str:

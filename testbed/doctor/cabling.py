@@ -9,11 +9,10 @@ from typing import Any
 
 from pollbench.analysis.errors import PollbenchError
 from pollbench.testbed.doctor.finding import Finding, Status, point_with, refusal
-from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators import builtin
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parts import DutKind, LinkKind
 from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import traffic_of
 
@@ -28,7 +27,7 @@ Ports = Sequence[Mapping[str, Any]]
 
 def send_frames(rig: Rig, point: Point) -> tuple[Ports, float | None]:
     """The generator's ports, and how many frames the DUT received if it counts them."""
-    link_kind, dut_kind = LINKS[point.text("link")], DUTS[point.text("dut")]
+    link_kind, dut_kind = point.part("link", LinkKind), point.part("dut", DutKind)
     link_kind.needs(rig, point)
     dut_kind.needs(rig, point)
     with ExitStack() as stack:

@@ -7,7 +7,7 @@ from typing import Literal
 from pollbench.analysis.errors import PollbenchError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.parameters.table import common
 from pollbench.testbed.plan import make_plan, read_settings
 
 # absent: only the runs that ask for it are affected. warning: runs work, and their numbers may
@@ -29,7 +29,8 @@ def refusal(status: Status, subject: str, error: PollbenchError) -> Finding:
 
 def point_with(lab: Lab, **settings: object) -> Point:
     """A light load that any lab can carry. Raises InputError if this lab cannot run it."""
-    return make_plan(PARAMS, read_settings(PARAMS, {"rate": "1kpps", **settings}), lab).points[0]
+    params, _ = common()
+    return make_plan(params, read_settings(params, {"rate": "1kpps", **settings}), lab).points[0]
 
 
 def listed(cpus: Iterable[int]) -> str:

@@ -7,8 +7,9 @@ from pollbench.testbed.agent import files
 from pollbench.testbed.doctor.finding import Finding, point_with
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
-from pollbench.testbed.links.cable import KERNEL_DUTS
 from pollbench.testbed.links.table import LINKS
+from pollbench.testbed.parameters.traits import Trait
+from pollbench.testbed.parts import PartKind
 from pollbench.testbed.rig import Rig
 
 
@@ -17,8 +18,8 @@ def _available(rig: Rig, **settings: str) -> Finding:
     subject = "=".join([*settings.items()][-1])
     try:
         point = point_with(rig.lab, ports=1, **settings)
-        for key, kinds in (("dut", DUTS), ("generator", GENERATORS), ("link", LINKS)):
-            kinds[point.text(key)].needs(rig, point)
+        for key in ("dut", "generator", "link"):
+            point.part(key, PartKind).needs(rig, point)
     except PollbenchError as error:
         # The subject is in its own column.
         return Finding("absent", subject, error.cause.removeprefix(f"{subject}: "), error.fix)
@@ -48,16 +49,18 @@ def _co_runners(rig: Rig) -> Iterator[Finding]:
 def examine(rig: Rig) -> Iterator[Finding]:
     # Asking after the kernel's paths would call sudo, which a local lab otherwise never does.
     has_root = rig.lab.cabled or rig.dut.is_root
-    for name in DUTS:
-        if name != "command" and (has_root or name not in KERNEL_DUTS):
+    for name, dut in DUTS.items():
+        if Trait.OPAQUE not in dut.traits and (has_root or Trait.IN_KERNEL not in dut.traits):
             yield _available(rig, dut=name)
     if has_root:
         for path in ("threaded-busy-poll", "kbp"):
             yield _available(rig, dut="socket", receive_path=path)
-    for name, kind in GENERATORS.items():
-        if not rig.lab.cabled and set(kind.links or ()) == {"cable"}:
+    cabled = {name for name, link in LINKS.items() if Trait.CABLED in link.traits}
+    # The first has been tried with each DUT.
+    for name, kind in list(GENERATORS.items())[1:]:
+        if not rig.lab.cabled and kind.links and cabled.issuperset(kind.links):
             yield Finding("absent", f"generator={name}", "it needs a lab with cabled ports")
-        elif name != "pollbench":
+        else:
             yield _available(rig, generator=name)
     yield _hr_sleep(rig)
     yield from _co_runners(rig)

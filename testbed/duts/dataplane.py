@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Readings
-from pollbench.testbed import calibration, eal
+from pollbench.testbed import calibration, eal, own_code
 from pollbench.testbed.duts import functions
 from pollbench.testbed.duts.talking import TalkingDut, options
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters import c_parts, forwarder
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES, chains
+from pollbench.testbed.parameters.kinds import Count, Kind, PerQueue
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, End, Link
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
@@ -49,12 +53,13 @@ def _program(rig: Rig, point: Point) -> str:
 
 def _validate(lab: Lab, point: Point) -> None:
     for key in ("nf", "throttle_pps", "state_node"):
-        if (count := str(point[key]).count("/") + 1) not in (1, point["queues"]):
+        count = len(chains(point)) if key == "nf" else str(point[key]).count("/") + 1
+        if count not in (1, point["queues"]):
             raise InputError(
                 f"{key}: {point[key]} has {count} parts, and queues is {point['queues']}",
                 "Give one part for all queues, or one for each.",
             )
-    if "/" in str(point["finish_nf"]):
+    if len(chains(point, "finish_nf")) > 1:
         raise InputError("finish_nf: every second stage runs the same chain", "Leave out the /.")
     if point["pipeline"]:
         # Only the host can tell whether hyper-threads make up for too few cores.
@@ -72,7 +77,7 @@ def _siblings(rig: Rig, point: Point) -> dict[int, int]:
 def _needs(rig: Rig, point: Point) -> list[str]:
     eal.dut_worker_cpus(rig.lab, point, _siblings(rig, point))
     calibration.need_sleep_service(rig, point)
-    return [_program(rig, point)]
+    return [_program(rig, point), *own_code.libraries(rig.dut, point).values()]
 
 
 def _share_cores(cpus: Sequence[int], siblings: Mapping[int, int]) -> bool:
@@ -133,7 +138,30 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
             process.request("stop", rig.deadline_s(_EXPORT_DEADLINE_S))
 
 
+def _parameters() -> list[Param]:
+    own = c_parts.group("forwarder")
+    own["split_ports"] = replace(own["split_ports"], when={"link": (Trait.CABLED,)})
+    # The program gets it together with what the link holds.
+    own["mbufs"] = replace(own["mbufs"], scope="dut")
+    common = {param.key for param in forwarder.PARAMS}
+    sharing = {"policy": (Trait.SHARES_QUEUES,)}
+    placing = "which of the DUT's CPUs each chain runs on; default: the first ones"
+    return [
+        Param("build", Kind(), None, "install prefix, on the DUT, of another build", "dut"),
+        Param(
+            "threads", Count(1, 32), 3, "Metronome's M, which may exceed the CPUs", "dut", sharing
+        ),
+        *c_parts.group("batching").values(),
+        *(param for key, param in own.items() if key not in common),
+        Param("chain_cpus", PerQueue(Count(0, 4095)), None, placing, "dut"),
+    ]
+
+
 KIND = DutKind(
+    help="our DPDK forwarder",
+    traits=(Trait.TAKES_POLICY,),
+    parameters=_parameters(),
+    rank=0,
     start=_start,
     validate=_validate,
     needs=_needs,

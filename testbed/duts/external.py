@@ -5,18 +5,21 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
 from pollbench.analysis.views import Row
-from pollbench.testbed import calibration, eal
+from pollbench.testbed import calibration, eal, own_code
 from pollbench.testbed.agent import cputime, files, programs, telemetry
 from pollbench.testbed.duts import paced
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.kinds import Choice, CommandLine
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, End, Link, Meter
 from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import Rig
@@ -105,7 +108,7 @@ def _can_pack(end: End, point: Point, mbufs: int) -> bool:
     cache sets. Our forwarder packs them. testpmd can too, in memory that it locks and that a vhost
     peer cannot see.
     """
-    private = not end.hugepages and point["link"] in ("memif", "replay")
+    private = not end.hugepages and point.has("link", Trait.PRIVATE_MEMORY)
     return private and end.host.call(programs.may_lock_memory, mbufs * _PAGE_BYTES)
 
 
@@ -154,11 +157,11 @@ def _start(
         | calibration.environment(rig, point),
         talks=False,
         stop_signal=signal.SIGINT,
-        may_detach=point["dut"] == "command",
+        may_detach=point.has("dut", Trait.OPAQUE),
     )
     with end.host.start("DUT", command) as process:
         dut = ExternalDut(end.host, process, sorted(set(cpus)), pace)
-        if point["dut"] == "testpmd" and not end.hugepages:
+        if arguments is _testpmd and not end.hugepages:
             dut.facts["dut_pool_packed"] = _PACKED[0] in argv
         if link.generator is None:
             dut.await_packets(rig.deadline_s(_START_DEADLINE_S))
@@ -174,26 +177,59 @@ def _validate_command(_: Lab, point: Point) -> None:
     calibration.validate(point)
 
 
-def _find(rig: Rig, point: Point, name: str, fix: str) -> list[str]:
-    path = rig.dut.call(files.which, name)
-    if not path:
-        raise LabError(f"{rig.dut.name}: there is no program '{name}'", fix)
-    return [path, *(paced.needs(rig.dut, path) if paced.is_paced(point) else ())]
+def dpdk_dut(
+    program: str | Callable[[Rig, Point], str],
+    arguments: _Arguments,
+    *,
+    help: str = "",
+    parameters: Sequence[Param] = (),
+    if_missing: str = "Install it on the DUT, or give its full path there.",
+) -> DutKind:
+    """Any DPDK program as a DUT, with a policy from the preloaded library.
+
+    `arguments(end, point, eal_words, peer_macs)` returns its whole command line.
+    """
+
+    def needs(rig: Rig, point: Point) -> list[str]:
+        name = program if isinstance(program, str) else program(rig, point)
+        if not (path := rig.dut.call(files.which, name)):
+            raise LabError(f"{rig.dut.name}: there is no program '{name}'", if_missing)
+        pace = paced.needs(rig.dut, path) if paced.is_paced(point) else ()
+        return [path, *pace, *own_code.libraries(rig.dut, point).values()]
+
+    return DutKind(
+        start=partial(_start, arguments),
+        validate=lambda _, point: calibration.validate(point),
+        caveats=calibration.caveats,
+        needs=needs,
+        help=help,
+        traits=(Trait.TAKES_POLICY,),
+        parameters=parameters,
+    )
 
 
-TESTPMD = DutKind(
-    start=partial(_start, _testpmd),
-    validate=lambda _, point: calibration.validate(point),
-    caveats=calibration.caveats,
-    needs=lambda rig, point: _find(
-        rig, point, _testpmd_name(rig.dut), "Run `pollbench provision`."
+TESTPMD = replace(
+    dpdk_dut(
+        lambda rig, _: _testpmd_name(rig.dut),
+        _testpmd,
+        help="DPDK's own forwarder",
+        parameters=[
+            Param("testpmd_mode", Choice("mac", "io"), "mac", "io touches no frame", "dut")
+        ],
+        if_missing="Run `pollbench provision`.",
     ),
+    rank=1,
 )
-COMMAND = DutKind(
-    start=partial(_start, _command),
-    validate=_validate_command,
-    caveats=calibration.caveats,
-    needs=lambda rig, point: _find(
-        rig, point, shlex.split(point.text("dut_command"))[0], "Give its full path on the DUT."
+_COMMAND = "a DPDK program to test; {eal} becomes the EAL arguments for the lab's ports and cores"
+COMMAND = replace(
+    dpdk_dut(
+        lambda _, point: shlex.split(point.text("dut_command"))[0],
+        _command,
+        help="any DPDK program",
+        parameters=[Param("dut_command", CommandLine(), None, _COMMAND, "dut")],
+        if_missing="Give its full path on the DUT.",
     ),
+    validate=_validate_command,
+    traits=(Trait.TAKES_POLICY, Trait.OPAQUE),
+    rank=4,
 )

@@ -2,19 +2,21 @@
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES, chains
+from pollbench.testbed.parameters.kinds import PCI_ADDRESS
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 
 # By IP version: the outer header; ESP's header, IV, longest padding and ICV; the repeated stamp.
 _ESP_GROWTH_BYTES = {4: 20 + 57 + 12, 6: 40 + 57 + 12}
 
 
-def _runs(point: Point, *functions: str) -> bool:
-    return point.has("nf", *functions) or point.has("finish_nf", *functions)
+def _runs(point: Point, trait: Trait) -> bool:
+    return point.has("nf", trait) or point.has("finish_nf", trait)
 
 
 def _generates_flow_table(point: Point) -> bool:
-    return point.has("nf", "l3-em", "l4") and point["flows_file"] is None
+    return _runs(point, Trait.MATCHES_FLOWS) and point["flows_file"] is None
 
 
 def traffic_keys(point: Point) -> tuple[str, ...]:
@@ -23,10 +25,10 @@ def traffic_keys(point: Point) -> tuple[str, ...]:
 
 
 def _crypto_card(lab: Lab, point: Point) -> str | None:
-    if not _runs(point, "ipsec", "ipsec-in", "aes"):
+    if not _runs(point, Trait.ENCRYPTS):
         return None
-    device = point["crypto_device"] or lab.dut.crypto_device
-    return None if device in (None, "ipsec_mb", "openssl") else str(device)
+    device = str(point["crypto_device"] or lab.dut.crypto_device)
+    return device if PCI_ADDRESS.fullmatch(device) else None
 
 
 def eal_arguments(lab: Lab, point: Point) -> list[str]:
@@ -42,7 +44,7 @@ def options(lab: Lab, point: Point) -> list[str]:
             f"--flows-ip=ipv{point['ip']}",
             f"--flows-protocol={point['protocol']}",
         ]
-    if _runs(point, "ipsec"):
+    if _runs(point, Trait.ENTERS_TUNNEL):
         words.append("--ipsec-stamp=1")
     if card := _crypto_card(lab, point):
         words.append(f"--crypto-device={card}")
@@ -50,13 +52,15 @@ def options(lab: Lab, point: Point) -> list[str]:
 
 
 def _validate_chain(point: Point, chain: list[str]) -> None:
-    sends_own_frames = point["pattern"] != "pcap"
-    if sends_own_frames and "ipsec-in" in chain and "ipsec" not in chain[: chain.index("ipsec-in")]:
+    parts = point.parts("nf", "finish_nf")
+    ends = (Trait.ENTERS_TUNNEL, Trait.LEAVES_TUNNEL)
+    passed = [t for name in chain for t in parts[name.partition(":")[0]].traits if t in ends]
+    if point["pattern"] != "pcap" and passed[:1] == [Trait.LEAVES_TUNNEL]:
         raise InputError(
             "nf: the generator sends no ESP, so ipsec-in would drop every frame",
             "Use nf=ipsec+ipsec-in.",
         )
-    if "ipsec" not in chain or "ipsec-in" in chain or point["link"] not in ("cable", "veth"):
+    if passed[-1:] != [Trait.ENTERS_TUNNEL] or not point.has("link", Trait.HAS_MTU):
         return
     largest = STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
     if max(point.frame_sizes) > largest:
@@ -67,9 +71,8 @@ def _validate_chain(point: Point, chain: list[str]) -> None:
 
 
 def validate(lab: Lab, point: Point) -> None:
-    second_stage = point.text("finish_nf").split("+") if point["finish_nf"] else []
-    for chain in point.text("nf").split("/"):
-        _validate_chain(point, chain.split("+") + second_stage)
+    for chain in chains(point):
+        _validate_chain(point, chain + chains(point, "finish_nf")[0])
     if _generates_flow_table(point) and (
         point["destinations"] != "flows" or point["pattern"] == "pcap"
     ):
@@ -77,7 +80,7 @@ def validate(lab: Lab, point: Point) -> None:
             f"nf: {point['nf']} would know none of these frames' five-tuples",
             "Use destinations=flows and no pcap, or list the five-tuples in flows_file.",
         )
-    if _crypto_card(lab, point) and point["link"] != "cable":
+    if _crypto_card(lab, point) and not point.has("link", Trait.CABLED):
         raise InputError(
             "crypto_device: a card needs the hugepages and PCI access of a cabled lab",
             "Use ipsec_mb or openssl on virtual links.",

@@ -4,15 +4,17 @@ import json
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Readings
-from pollbench.testbed import preload
+from pollbench.testbed import own_code, preload
 from pollbench.testbed.agent import files, programs, telemetry
 from pollbench.testbed.host import Host
+from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.rig import build_prefix
 
 
 def is_paced(point: Point) -> bool:
-    return point["policy"] != "busy"
+    return point["policy"] is not None and not point.has("policy", Trait.BASELINE)
 
 
 def needs(host: Host, program: str) -> list[str]:
@@ -32,8 +34,13 @@ class Preloaded:
         self._answers: list[bool] = []
         # An earlier DUT's report must not pass for this one's.
         host.call(files.write_text, self._report, "")
+        keys = point.scoped("pace")
+        if uploads := [key for key in keys if isinstance(point.params[key].kind, File)]:
+            raise InputError(
+                f"{uploads[0]}: a preloaded policy takes no file", "Use the dataplane."
+            )
         self.environment = preload.environment(
-            build_prefix(host), point, point.scoped("pace"), self._report
+            build_prefix(host), point, keys, self._report, own_code.libraries(host, point)
         )
 
     def _tell(self, command: str) -> bool:

@@ -11,7 +11,9 @@ from pollbench.testbed.kernel.network import require_programs
 from pollbench.testbed.kernel.places import PLACES, Place
 from pollbench.testbed.kernel.ports import Port, kernel_ports
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.kinds import Choice, Flag, Time
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, Link
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
@@ -23,6 +25,36 @@ _ADDRESSES = {
     6: ("2001:2:0:8000::1/128", "2001:2:0:8000::/49", "2001:2::1", "2001:2::/49"),
 }
 _REQUIRED = {"protocol": "udp", "directions": 1, "ports": 1}
+_EE_KBP = {"receive_path": ("ee-kbp",)}
+
+PARAMS = (
+    Param("receive_path", Choice(*receive_paths.PATHS), "napi", "how the kernel receives", "dut"),
+    Param("place", Choice(*PLACES), "host", "where the echo program runs", "dut"),
+    Param(
+        "busy_poll",
+        Time("1us", "1s"),
+        "1ms",
+        "how long the socket polls before it blocks",
+        "dut",
+        {"receive_path": ("busy-poll-socket",)},
+    ),
+    Param(
+        "frequency_control",
+        Flag(),
+        False,
+        "the lowest CPU frequency while EE-KBP sleeps, the highest while it polls",
+        "dut",
+        _EE_KBP,
+    ),
+    Param(
+        "linger",
+        Time("0s", "100ms"),
+        "0s",
+        "how long EE-KBP keeps polling after a packet, while interrupts come that often",
+        "dut",
+        _EE_KBP,
+    ),
+)
 
 
 def _validate(lab: Lab, point: Point) -> None:
@@ -110,8 +142,7 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
         host = Place(port, layout, meter.launcher)
         place = stack.enter_context(PLACES[point.text("place")](rig, host, point))
         meters = [*place.meters, *receive_paths.set_path(port, layout.receive, point), meter]
-        # Only our own generator answers ARP and neighbour discovery.
-        answers = point["generator"] == "pollbench"
+        answers = point.has("generator", Trait.ANSWERS_ARP)
         _address(place.port, None if answers or not peer_macs else peer_macs[0])
         command = _echo_command(place, point)
         process = stack.enter_context(place.port.network.host.start("DUT", command))
@@ -122,5 +153,14 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
 
 
 KIND = DutKind(
-    start=_start, validate=_validate, needs=_needs, caveats=_caveats, links=kernel_dut.LINKS
+    start=_start,
+    validate=_validate,
+    needs=_needs,
+    caveats=_caveats,
+    links=kernel_dut.LINKS,
+    help="a UDP echo program behind one of the kernel's receive paths",
+    traits=(Trait.IN_KERNEL, Trait.IS_HOST),
+    parameters=PARAMS,
+    defaults={"ports": 1},
+    rank=3,
 )

@@ -1,10 +1,4 @@
-from pollbench.testbed.duts import dataplane, external, socket_echo, xdp
 from pollbench.testbed.parts import DutKind
+from pollbench.testbed.registry import Registry
 
-DUTS: dict[str, DutKind] = {
-    "dataplane": dataplane.KIND,
-    "testpmd": external.TESTPMD,
-    "xdp": xdp.KIND,
-    "socket": socket_echo.KIND,
-    "command": external.COMMAND,
-}
+DUTS = Registry[DutKind]("duts", DutKind)

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pollbench.analysis.records import Readings
+from pollbench.testbed import own_code
 from pollbench.testbed.host import Host
+from pollbench.testbed.parameters.choosing import Parts
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point, Scope
 from pollbench.testbed.process import Process
@@ -20,9 +22,12 @@ def options(host: Host, point: Point, *scopes: Scope) -> list[str]:
     """The point's keys of these scopes as command-line options, with their files uploaded."""
     words = []
     for key, value in point.scoped(*scopes).items():
-        kind = point.params[key].kind
-        there = host.upload(Path(str(value))) if isinstance(kind, File) else value
-        words.append(kind.option(key.replace("_", "-"), there))
+        kind, name = point.params[key].kind, key.replace("_", "-")
+        if isinstance(kind, Parts):
+            words.append(kind.option(name, value, own_code.libraries(host, point)))
+        else:
+            there = host.upload(Path(str(value))) if isinstance(kind, File) else value
+            words.append(kind.option(name, there))
     return words
 
 

@@ -8,7 +8,9 @@ from pollbench.testbed.kernel import dut as kernel_dut
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.ports import kernel_ports
+from pollbench.testbed.parameters import c_parts
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, Link
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig, program
@@ -25,7 +27,7 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
             program(rig.dut, "xdp"),
             f"--interfaces={','.join(port.name for port in ports)}",
             *([f"--peer-mac={','.join(peer_macs)}"] if peer_macs else []),
-            *(o for o in options(end.host, point, "dataplane") if o.startswith("--routes")),
+            *options(end.host, point, "dataplane"),
         ]
         process = stack.enter_context(end.host.start("DUT", Command(argv)))
         dut = kernel_dut.KernelDut(rig, process, cpus, [meter])
@@ -37,7 +39,19 @@ def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iter
         yield dut
 
 
+def _caveats(_: Rig, point: Point) -> list[str]:
+    return point.has("link", Trait.THROUGH_KERNEL) * [
+        "On veth, XDP runs in a NAPI thread on the DUT's CPU, and pays to convert each frame from "
+        "a socket buffer, which it does not on a NIC."
+    ]
+
+
 KIND = DutKind(
+    help="our router in XDP",
+    traits=(Trait.IN_KERNEL,),
+    parameters=[*c_parts.group("routes").values()],
+    rank=2,
+    caveats=_caveats,
     start=_start,
     validate=kernel_dut.validate,
     needs=lambda rig, _: [*kernel_dut.needs(rig, "dut=xdp"), program(rig.dut, "xdp")],

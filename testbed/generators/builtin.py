@@ -10,6 +10,7 @@ from pollbench.analysis.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.generators import captures
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
 from pollbench.testbed.process import Command, Process
 from pollbench.testbed.rig import Rig, program
@@ -175,4 +176,7 @@ KIND = GeneratorKind(
     needs=lambda rig, _: [program(rig.generator, "generator")],
     caveats=captures.caveats,
     features=("count", "loss_times"),
+    help="our own, which times every frame",
+    traits=(Trait.ANSWERS_ARP, Trait.STAYS_UP, Trait.CHECKS_FRAMES),
+    rank=0,
 )

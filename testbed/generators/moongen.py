@@ -13,6 +13,7 @@ from pollbench.testbed.agent import files
 from pollbench.testbed.generators import scripted
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
 from pollbench.testbed.process import Command
 from pollbench.testbed.rig import Rig
@@ -51,7 +52,7 @@ def _cores(lab: Lab, directions: int) -> list[int]:
 def _validate(lab: Lab, point: Point) -> None:
     lacks = {
         "use more than two ports": eal.port_count(lab, point) > 2,
-        "answer the ARP requests of dut=socket": point["dut"] == "socket",
+        f"answer the ARP requests of dut={point['dut']}": point.has("dut", Trait.IS_HOST),
     }
     scripted.refuse("moongen", lacks)
     _refuse(traffic_of(point, lab, seed=0))
@@ -170,4 +171,5 @@ KIND = GeneratorKind(
     needs=lambda rig, _: [scripted.installed(rig.generator, rig.generator.node.moongen, "moongen")],
     links=("cable",),
     features=("count",),
+    help="the lab's MoonGen",
 )

@@ -227,4 +227,6 @@ def start(rig: Rig, end: End, point: Point) -> Iterator[Pktgen]:
     yield Pktgen(rig, end)
 
 
-KIND = GeneratorKind(start=start, validate=_validate, needs=_needs, links=("cable", "veth"))
+KIND = GeneratorKind(
+    start=start, validate=_validate, needs=_needs, links=("cable", "veth"), help="the lab's Pktgen"
+)

@@ -1,8 +1,4 @@
-from pollbench.testbed.generators import builtin, moongen, pktgen
 from pollbench.testbed.parts import GeneratorKind
+from pollbench.testbed.registry import Registry
 
-GENERATORS: dict[str, GeneratorKind] = {
-    "pollbench": builtin.KIND,
-    "moongen": moongen.KIND,
-    "pktgen": pktgen.KIND,
-}
+GENERATORS = Registry[GeneratorKind]("generators", GeneratorKind)

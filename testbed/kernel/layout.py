@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pollbench.testbed import eal
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 
 # Two virtual CPUs, and one for the threads that move packets between the guest and its tap.
 _GUEST_CPUS = 3
@@ -23,7 +24,7 @@ class Layout:
 
 def layout_of(lab: Lab, point: Point) -> Layout:
     receive = list(dict.fromkeys(eal.dut_worker_cpus(lab, point)))
-    if point["dut"] != "socket":
+    if not point.has("dut", Trait.IS_HOST):
         return Layout(receive, receive)
     allowed = lab.dut.cores[: point.integer("cores")] if point["cores"] else lab.dut.cores
     wanted = _GUEST_CPUS if point["place"] == "guest" else len(receive)

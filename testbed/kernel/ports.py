@@ -7,6 +7,7 @@ from pollbench.testbed.agent import files, nic
 from pollbench.testbed.host import Host
 from pollbench.testbed.kernel.network import Network
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End
 
 
@@ -44,7 +45,7 @@ def guest_port(host: Host) -> Port:
 def kernel_ports(end: End, point: Point) -> list[Port]:
     """Call within `end.host.changes()`."""
     network = Network(end.host, end.namespace_pid)
-    if point["link"] == "veth":
+    if point.has("link", Trait.THROUGH_KERNEL):
         return [Port(network, name) for name in end.interfaces]
     pairs = zip(end.interfaces, end.host.node.ports, strict=False)
     ports = [Port(network, name, address) for name, address in pairs]

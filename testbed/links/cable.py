@@ -9,11 +9,10 @@ from pollbench.testbed.agent import ports
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
 from pollbench.testbed.rig import Rig
 
-# The DUTs that take their packets from the kernel's driver.
-KERNEL_DUTS = ("xdp", "socket")
 # DPDK drives the last three through their kernel driver.
 DPDK_DRIVERS = (ports.VFIO, "igb_uio", "uio_pci_generic", "mlx4_core", "mlx5_core", "mana")
 _PROVISION = "Run `pollbench provision` with the same --lab, as is needed after each reboot."
@@ -46,9 +45,8 @@ def _check_port(host: Host, address: str, *, for_dpdk: bool) -> None:
 def _needs(rig: Rig, point: Point) -> list[str]:
     for host in rig.hosts:
         for address in host.node.ports[: eal.port_count(rig.lab, point)]:
-            _check_port(
-                host, address, for_dpdk=host is rig.generator or point["dut"] not in KERNEL_DUTS
-            )
+            in_kernel = host is rig.dut and point.has("dut", Trait.IN_KERNEL)
+            _check_port(host, address, for_dpdk=not in_kernel)
     return []
 
 
@@ -70,11 +68,20 @@ def _kernel_end(host: Host, port_count: int) -> Iterator[End]:
 def _open(rig: Rig, point: Point) -> Iterator[Link]:
     port_count = eal.port_count(rig.lab, point)
     generator = _dpdk_end(rig.generator, port_count)
-    if point["dut"] in KERNEL_DUTS:
+    if point.has("dut", Trait.IN_KERNEL):
         with _kernel_end(rig.dut, port_count) as dut:
             yield Link(dut, generator, outlives_dut=True)
     else:
         yield Link(_dpdk_end(rig.dut, port_count), generator, outlives_dut=True)
 
 
-KIND = LinkKind(open=_open, validate=_validate, needs=_needs, keys=("dut",), rx_interrupts=True)
+KIND = LinkKind(
+    open=_open,
+    validate=_validate,
+    needs=_needs,
+    keys=("dut",),
+    rx_interrupts=True,
+    help="the ports that the inventory names",
+    traits=(Trait.CABLED, Trait.PRIVILEGED, Trait.HAS_MTU),
+    rank=0,
+)

@@ -9,6 +9,7 @@ from pollbench.testbed.agent import processes
 from pollbench.testbed.generators import builtin
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
 from pollbench.testbed.rig import Rig, program
 from pollbench.testbed.traffic import Traffic, traffic_of
@@ -56,4 +57,8 @@ KIND = LinkKind(
     validate=_validate,
     keys=("size", "ip", "protocol", "flows", "destinations"),
     automatic=False,
+    help="the DUT alone, on frames that are looped from memory",
+    traits=(Trait.NO_GENERATOR, Trait.PRIVATE_MEMORY),
+    defaults={"rate": "max"},
+    rank=4,
 )

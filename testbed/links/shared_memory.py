@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from pollbench.analysis.errors import InputError
@@ -10,11 +11,13 @@ from pollbench.testbed.agent import files
 from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
 from pollbench.testbed.rig import Rig
 
 # Takes the socket's path, the port's number and the point; gives the (DUT, generator) devices.
 _Devices = Callable[[str, int, Point], tuple[str, str]]
+_MOST_SLOTS = 16384
 
 
 def require_one_machine(lab: Lab, point: Point) -> None:
@@ -29,6 +32,8 @@ def _validate(lab: Lab, point: Point) -> None:
     require_one_machine(lab, point)
     if point.integer("ring_size").bit_count() != 1:
         raise InputError(f"ring_size: {point['ring_size']} is not a power of two", "Try 4096.")
+    if point.integer("ring_size") > _MOST_SLOTS:
+        raise InputError(f"ring_size: link={point['link']} has up to {_MOST_SLOTS}", "Lower it.")
     if point.integer("queues") > 1:
         raise InputError(
             f"queues: link={point['link']} has no RSS, so the generator feeds only one",
@@ -67,7 +72,17 @@ def _open(devices: _Devices, rig: Rig, point: Point) -> Iterator[Link]:
             rig.generator.call(files.remove_folder, folder)
 
 
-MEMIF = LinkKind(open=partial(_open, _memif), validate=_validate, keys=("directions",))
-VHOST = LinkKind(
-    open=partial(_open, _vhost), validate=_validate, keys=("directions",), rx_interrupts=True
+MEMIF = LinkKind(
+    open=partial(_open, _memif),
+    validate=_validate,
+    keys=("directions",),
+    help="DPDK's shared-memory rings",
+    traits=(Trait.PRIVATE_MEMORY,),
+    # A ring must ride out the stalls of a machine that isolates no core, and a policy may sleep no
+    # longer than its ring would last at line rate.
+    defaults={"ring_size": _MOST_SLOTS},
+    rank=1,
+)
+VHOST = replace(
+    MEMIF, open=partial(_open, _vhost), rx_interrupts=True, help="vhost-user", traits=(), rank=2
 )

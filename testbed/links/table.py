@@ -1,12 +1,4 @@
-"""The links, fastest first."""
-
-from pollbench.testbed.links import cable, replay, shared_memory, veth
 from pollbench.testbed.parts import LinkKind
+from pollbench.testbed.registry import Registry
 
-LINKS: dict[str, LinkKind] = {
-    "cable": cable.KIND,
-    "memif": shared_memory.MEMIF,
-    "vhost": shared_memory.VHOST,
-    "veth": veth.KIND,
-    "replay": replay.KIND,
-}
+LINKS = Registry[LinkKind]("links", LinkKind)

@@ -12,6 +12,7 @@ from pollbench.testbed.kernel.network import Network, own_network
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.shared_memory import require_one_machine
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
 from pollbench.testbed.rig import Rig
 
@@ -33,12 +34,7 @@ def _caveats(_: Rig, point: Point) -> list[str]:
         "On veth, every DUT's cpu_cores takes in the softirqs and kernel threads on its CPUs, and "
         "so the work of handing frames back to the generator."
     ]
-    if point["dut"] == "xdp":
-        caveats.append(
-            "On veth, XDP runs in a NAPI thread on the DUT's CPU, and pays to convert each frame "
-            "from a socket buffer, which it does not on a NIC."
-        )
-    elif point["dut"] != "socket":
+    if not point.has("dut", Trait.IN_KERNEL):
         caveats.append(
             "On veth, the generator's CPU copies frames into a DPDK DUT's AF_XDP ring, as a NIC's "
             "DMA would. gen_softirq_cores shows that work."
@@ -76,7 +72,7 @@ def _open(rig: Rig, point: Point) -> Iterator[Link]:
             far.run(f"ethtool -K {peer} tso off")
             far.set_up(peer)
         meter = stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
-        meter.may_use_the_kernel = point["dut"] == "command"
+        meter.may_use_the_kernel = point.has("dut", Trait.OPAQUE)
         yield Link(_end(near, names, meter.launcher), _end(far, peers), meter=meter)
 
 
@@ -86,4 +82,9 @@ KIND = LinkKind(
     needs=lambda rig, _: kernel_dut.needs(rig, "link=veth"),
     caveats=_caveats,
     keys=("directions",),
+    help="the kernel's virtual Ethernet",
+    traits=(Trait.THROUGH_KERNEL, Trait.PRIVILEGED, Trait.HAS_MTU),
+    # The kernel's own ring is fixed.
+    defaults={"ring_size": lambda point: 256 if point.has("dut", Trait.IN_KERNEL) else 2048},
+    rank=3,
 )

@@ -1,32 +1,21 @@
 """The keys that choose the parts, and those of the run itself."""
 
+from pollbench.analysis.records import DEFAULT_DUT
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.links.table import LINKS
-from pollbench.testbed.parameters.kinds import Choice, CommandLine, Count, Kind, Percentage, Time
+from pollbench.testbed.parameters.kinds import Count, Percentage, Time
 from pollbench.testbed.parameters.point import Param
+from pollbench.testbed.probes.table import OPTIONAL_PROBES
 
 MOST_REPEATS = 1000
 PARAMS = (
-    Param("dut", Choice(*DUTS), "dataplane", "the device under test", "dut"),
+    Param("dut", DUTS.choice("dut"), DEFAULT_DUT, "the device under test", "dut"),
+    Param("generator", GENERATORS.choice("generator"), "pollbench", "sends the traffic", "link"),
     Param(
-        "dut_command",
-        CommandLine(),
-        None,
-        "a DPDK program to test; {eal} becomes the EAL arguments for the lab's ports and cores",
-        "dut",
-        {"dut": ("command",)},
+        "link", LINKS.choice("link"), None, "default: the fastest that suits every point", "link"
     ),
-    Param(
-        "build",
-        Kind(),
-        None,
-        "install prefix, on the DUT, of another build of the dataplane",
-        "dut",
-        {"dut": ("dataplane",)},
-    ),
-    Param("generator", Choice(*GENERATORS), "pollbench", "the traffic generator", "link"),
-    Param("link", Choice(*LINKS), None, "default: the fastest that suits every point", "link"),
+    Param("probe", OPTIONAL_PROBES.choice("probes", "+", "none"), None, "further instruments"),
     Param("repeats", Count(1, MOST_REPEATS), 5, "starts of the DUT per point, interleaved", "run"),
     Param(
         "precision",

@@ -3,13 +3,20 @@
 import math
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.views import Value
 from pollbench.testbed.text_files import check_size
+
+if TYPE_CHECKING:
+    from pollbench.testbed.parameters.point import Declared
+
+PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 class Kind:
@@ -28,8 +35,17 @@ class Kind:
     def option(self, name: str, value: Value) -> str:
         return f"--{name}={value}"
 
+    def members(self, value: Value) -> Sequence[Value]:
+        """What a condition on the key is tested against."""
+        return value.replace("/", "+").split("+") if isinstance(value, str) else [value]
+
+    def parts(self, value: Value) -> Mapping[str, "Declared"]:
+        return {}
+
 
 class CommandLine(Kind):
+    """Words as a shell would split them."""
+
     sweeps_on_commas = False
 
     def parse(self, text: str) -> Value:
@@ -46,6 +62,8 @@ class CommandLine(Kind):
 
 
 class Choice(Kind):
+    """One of these names, which are in lower case."""
+
     def __init__(self, *names: str) -> None:
         self.names = names
 
@@ -56,6 +74,16 @@ class Choice(Kind):
 
     def describe(self) -> str:
         return ", ".join(self.names)
+
+
+class Device(Choice):
+    def parse(self, text: str) -> Value:
+        if text.lower() not in self.names and not PCI_ADDRESS.fullmatch(text.lower()):
+            raise InputError(f"'{text}' is not a device", f"Give {self.describe()}.")
+        return text.lower()
+
+    def describe(self) -> str:
+        return f"{super().describe()}, a PCI address such as 0000:3d:01.0"
 
 
 @dataclass(frozen=True)
@@ -81,6 +109,8 @@ class Count(Kind):
 
 @dataclass(frozen=True)
 class Number(Kind):
+    """A real number in a range."""
+
     low: float
     high: float
 
@@ -98,6 +128,8 @@ class Number(Kind):
 
 
 class Flag(Kind):
+    """On or off."""
+
     def parse(self, text: str) -> Value:
         if text.lower() in ("on", "true", "yes", "1"):
             return True
@@ -114,6 +146,8 @@ class Flag(Kind):
 
 @dataclass(frozen=True)
 class Time(Kind):
+    """A time with its unit, between two that are written so too."""
+
     low: str
     high: str
 
@@ -130,7 +164,43 @@ class Time(Kind):
         return f"--{name}-ns={round(units.parse_seconds(str(value)) * 1e9)}"
 
 
+@dataclass(frozen=True)
+class PacketRate(Kind):
+    low_pps: float
+    high_pps: float
+
+    def parse(self, text: str) -> Value:
+        rate = units.parse_rate(text)
+        if rate.unit != "pps" or not self.low_pps <= rate.amount <= self.high_pps:
+            raise InputError(f"'{text}' is not a packet rate in range", f"Give {self.describe()}.")
+        return str(rate)
+
+    def describe(self) -> str:
+        return " to ".join(str(units.Rate(end, "pps")) for end in (self.low_pps, self.high_pps))
+
+    def option(self, name: str, value: Value) -> str:
+        return f"--{name}-pps={units.parse_rate(str(value)).amount:.0f}"
+
+
+@dataclass(frozen=True)
+class PerQueue(Kind):
+    """One value for all queues, or one for each with / between them."""
+
+    each: Kind
+
+    def parse(self, text: str) -> Value:
+        return "/".join(str(self.each.parse(item.strip())) for item in text.split("/"))
+
+    def describe(self) -> str:
+        return f"{self.each.describe()}; a/b gives each queue its own"
+
+    def option(self, name: str, value: Value) -> str:
+        return super().option(name, str(value).replace("/", ","))
+
+
 class Percentage(Kind):
+    """From 0% to 100%."""
+
     def parse(self, text: str) -> Value:
         return units.format_ratio(units.parse_ratio(text))
 

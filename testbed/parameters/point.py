@@ -1,14 +1,16 @@
-"""A parameter's declaration, and a point: one value for each parameter."""
+"""The declarations of a parameter and of a part, and a point: one value for each parameter."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.views import Row, Value
 from pollbench.testbed.parameters.kinds import Kind
+from pollbench.testbed.parameters.traits import Trait
 
 # What a change of value takes:
 #   run        one value for the whole run
@@ -18,32 +20,66 @@ from pollbench.testbed.parameters.kinds import Kind
 #   dataplane  the same, and the key is passed to the forwarder as an option
 #   pace       the same, and to the preloaded library of `testpmd` and `command` too
 Scope = Literal["run", "trial", "link", "dut", "dataplane", "pace"]
+Default = Value | Callable[["Point"], Value]
+# For each key, values or traits. A member of a chain such as l3+monitor counts.
+Condition = Mapping[str, tuple[Value | Trait, ...]]
 
 
 @dataclass(frozen=True)
 class Param:
+    """A key. `scope` says what a change of its value restarts: "trial" nothing, "dut" the DUT."""
+
     key: str
     kind: Kind
-    # As a user would type it. A function sees the keys declared before this one. None leaves
-    # the choice to the part that uses the key.
-    default: Value | Callable[["Point"], Value]
+    # As a user would type it, or a function of the point's other keys. None leaves the choice to
+    # the part that uses the key.
+    default: Default
     help: str
     scope: Scope = "trial"
-    # The key is null unless each of these earlier keys has one of the listed values. A member of
-    # a chain such as l3+monitor counts.
-    when: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
+    # The key is null unless all of `when` holds, and none of `unless`.
+    when: Condition = field(default_factory=dict)
+    unless: Condition = field(default_factory=dict)
+    # The same key as other parts declare it.
+    also: tuple["Param", ...] = ()
 
     def parse(self, value: object) -> Value:
-        text = str(value).strip()
-        try:
-            if not text:
-                raise InputError("the value is empty", f"Give {self.kind.describe()}.")
-            return self.kind.parse(text)
-        except InputError as error:
-            raise InputError(f"{self.key}: {error.cause}", error.fix) from None
+        text, refusals = str(value).strip(), []
+        for kind in (self.kind, *(other.kind for other in self.also)):
+            try:
+                if not text:
+                    raise InputError("the value is empty", f"Give {kind.describe()}.")
+                return kind.parse(text)
+            except InputError as error:
+                refusals.append(error)
+        raise InputError(f"{self.key}: {refusals[-1].cause}", refusals[-1].fix)
 
     def applies(self, point: "Point") -> bool:
-        return all(point.has(key, *values) for key, values in self.when.items())
+        return all(point.has(key, *values) for key, values in self.when.items()) and not any(
+            point.has(key, *values) for key, values in self.unless.items()
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    """What any part says of itself."""
+
+    help: str = ""
+    # Its own keys. They apply only where it is chosen.
+    parameters: Sequence[Param] = ()
+    traits: Collection[Trait] = ()
+    # Defaults for common keys where it is chosen, such as {"ports": 1}.
+    defaults: Mapping[str, Default] = field(default_factory=dict)
+    # Its own columns, each with which way is worse: "higher", "lower" or None.
+    readings: Mapping[str, str | None] = field(default_factory=dict)
+    # Its place in lists. Of the links that suit a run, the first is taken.
+    rank: int = 100
+    # What one instance in a chain may set for itself.
+    settings: Mapping[str, Kind] = field(default_factory=dict)
+    # The user's file that it came from, which pollbench fills in.
+    source: bytes | None = None
+
+
+D = TypeVar("D", bound=Declared)
 
 
 def lookup(params: Mapping[str, Param], key: str) -> Param:
@@ -61,16 +97,33 @@ class Point(Mapping[str, Value]):
         self.params = params
         self._chosen = chosen
         self._values: Row = {}
-        for key, param in params.items():
-            value = None
-            if param.applies(self):
-                value = chosen.get(key)
-                if value is None:
-                    default = param.default(self) if callable(param.default) else param.default
-                    value = None if default is None else param.parse(default)
-            self._values[key] = value
+        # What the parts chosen so far would have.
+        self._defaults: dict[str, Default] = {}
+        self._values = {key: self[key] for key in params}
+
+    def declaration(self, key: str) -> Param:
+        """The key as the part chosen here declares it."""
+        first = self.params[key]
+        return next((each for each in first.also if each.applies(self)), first)
+
+    def _resolve(self, key: str) -> Value:
+        if not (param := self.declaration(key)).applies(self):
+            return None
+        value = self._chosen.get(key)
+        if value is None:
+            default = self._defaults.get(key, param.default)
+            default = default(self) if callable(default) else default
+            value = None if default is None else param.parse(default)
+        elif self.params[key].also:
+            value = Param(key, param.kind, None, "").parse(value)
+        for part in param.kind.parts(value).values():
+            self._defaults = {**part.defaults, **self._defaults}
+        return value
 
     def __getitem__(self, key: str) -> Value:
+        # On demand, since a key may depend on one that is listed after it.
+        if key not in self._values:
+            self._values[key] = self._resolve(key)
         return self._values[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -93,10 +146,29 @@ class Point(Mapping[str, Value]):
         }
         return Point(self.params, {**self._chosen, **parsed})
 
-    def has(self, key: str, *values: Value) -> bool:
-        value = self.get(key)
-        members = value.replace("/", "+").split("+") if isinstance(value, str) else [value]
-        return any(member in values for member in members)
+    def has(self, key: str, *wanted: Value | Trait) -> bool:
+        """Whether the key has one of these values, or chooses a part with one of these traits."""
+        if (value := self.get(key)) is None:
+            return None in wanted
+        kind = self.params[key].kind
+        return any(member in wanted for member in kind.members(value)) or any(
+            trait in wanted for part in kind.parts(value).values() for trait in part.traits
+        )
+
+    def parts(self, *keys: str) -> dict[str, Declared]:
+        """By name, the parts that these keys choose; without keys, all."""
+        chosen = (self.params[key].kind.parts(self[key]) for key in keys or self if key in self)
+        return {name: part for parts in chosen for name, part in parts.items()}
+
+    def part(self, key: str, of: type[D]) -> D:
+        (part,) = self.parts(key).values()
+        assert isinstance(part, of)
+        return part
+
+    @cached_property
+    def own_parts(self) -> dict[str, Declared]:
+        """Those from the user's files, by path."""
+        return {name: part for name, part in self.parts().items() if part.source}
 
     def scoped(self, *scopes: Scope) -> Row:
         """The keys of these scopes that are not null here."""

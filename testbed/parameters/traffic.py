@@ -11,6 +11,7 @@ from pollbench.testbed.parameters.kinds import (
     Time,
 )
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.text_files import MAX_TEXT_MB
 from pollbench.testbed.traffic import smallest_frame_bytes
 
@@ -18,25 +19,12 @@ _OWN_FRAMES = ("constant", "poisson", "bursts", "ramp", "profile")
 _BURSTS = {"pattern": ("bursts",)}
 
 
-def _default_rate(point: Point) -> str:
-    return "max" if point["link"] == "replay" else "100kpps"
-
-
 def _default_size(point: Point) -> int:
     return smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
 
 
-def _default_redundancy(point: Point) -> str | None:
-    return "50%" if point.has("nf", "dedup") else None
-
-
-def _default_frame_check(point: Point) -> str:
-    rewrites = any(point.has(key, "aes", "crc", "dedup") for key in ("nf", "finish_nf"))
-    return "port" if rewrites else "whole"
-
-
 PARAMS = (
-    Param("rate", Load(), _default_rate, "offered load, over all directions"),
+    Param("rate", Load(), "100kpps", "offered load, over all directions"),
     Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
     Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
     Param(
@@ -76,14 +64,14 @@ PARAMS = (
     Param(
         "redundancy",
         Percentage(),
-        _default_redundancy,
+        None,
         "random payloads, of which this share repeat; zeroes unless given, 50% for nf=dedup",
     ),
     Param(
         "frame_check",
         Choice("whole", "port", "stamp"),
-        _default_frame_check,
+        "whole",
         "a frame is forwarded if it is back whole on the right port, on that port, or at all",
-        when={"generator": ("pollbench",)},
+        when={"generator": (Trait.CHECKS_FRAMES,)},
     ),
 )

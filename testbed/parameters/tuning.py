@@ -4,9 +4,9 @@ import re
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.views import Value
-from pollbench.testbed.parameters import pace
 from pollbench.testbed.parameters.kinds import Choice, Count, Flag, Kind
 from pollbench.testbed.parameters.point import Param
+from pollbench.testbed.parameters.traits import Trait
 
 
 class Frequency(Kind):
@@ -36,18 +36,14 @@ class IdleState(Kind):
         return "on, off (nothing deeper than C1), or the deepest state allowed: POLL, C1E, C6..."
 
 
-def _where_no_policy_sets_the_frequency() -> dict[str, tuple[Value, ...]]:
-    policies = next(param.kind for param in pace.PARAMS if param.key == "policy")
-    assert isinstance(policies, Choice)
-    return {"policy": (None, *(name for name in policies.names if name != "backoff"))}
-
-
 _GOVERNORS = Choice("performance", "powersave", "ondemand", "conservative", "schedutil")
-_FREE = _where_no_policy_sets_the_frequency()
+_SCALED = {"policy": (Trait.SCALES_FREQUENCY,)}
 
 PARAMS = (
-    Param("governor", _GOVERNORS, None, "the DUT host's cpufreq governor", when=_FREE),
-    Param("frequency", Frequency(), None, "holds the DUT host's CPUs at a frequency", when=_FREE),
+    Param("governor", _GOVERNORS, None, "the DUT host's cpufreq governor", unless=_SCALED),
+    Param(
+        "frequency", Frequency(), None, "holds the DUT host's CPUs at a frequency", unless=_SCALED
+    ),
     Param("cstates", IdleState(), None, "the idle states that the DUT host's CPUs may enter"),
     Param("turbo", Flag(), None, "whether the DUT host's CPUs may exceed their base frequency"),
     # An ordinary user cannot lower a level again, so each level gets a new process.

@@ -71,7 +71,7 @@ def derive(readings: Readings) -> None:
 def check_budget(readings: Readings, point: Point) -> None:
     histogram = readings.histograms.get("latency")
     if point.get("latency_budget") and histogram:
-        latency_ns = histogram.percentile_ns(point.number("latency_percentile"))
+        latency_ns = histogram.percentile_ns(float(point["latency_percentile"] or 50))
         if latency_ns is not None:
             readings.values[BUDGETED_LATENCY] = latency_ns / 1e3
             readings.values["budget_met"] = latency_ns <= point.seconds("latency_budget") * 1e9

@@ -14,7 +14,7 @@ from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.host import Host
 from pollbench.testbed.lab import Bmc
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut, Meter
+from pollbench.testbed.parts import Dut, Meter, ProbeKind
 from pollbench.testbed.rig import Rig
 
 
@@ -77,3 +77,6 @@ class Instruments:
             if meter.is_open:
                 with suppress(ConnectionLostError):
                     self._host.call(window.abandon)
+
+
+KIND = ProbeKind(make=Instruments, help="CPU time, power, frequency and counters", rank=1)

@@ -1,12 +1,6 @@
-"""The probes. Settings come first, so that the instruments find them in force."""
+from pollbench.testbed.parts import ProbeKind
+from pollbench.testbed.registry import Registry, is_ours
 
-from collections.abc import Callable
-
-from pollbench.testbed.corunners.probe import CoRunner
-from pollbench.testbed.parts import Probe
-from pollbench.testbed.probes.instruments import Instruments
-from pollbench.testbed.probes.tuning import Tuning
-from pollbench.testbed.rig import Rig
-
-# The co-runner is last, because it is waited for once the instruments have stopped.
-PROBES: tuple[Callable[[Rig], Probe], ...] = (Tuning, Instruments, CoRunner)
+# Ours watch every trial. Another package's would change every run's cost, so the key `probe` asks.
+PROBES = tuple(Registry[ProbeKind]("probes", ProbeKind, is_ours).values())
+OPTIONAL_PROBES = Registry[ProbeKind]("probes", ProbeKind, lambda module: not is_ours(module))

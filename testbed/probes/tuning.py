@@ -8,7 +8,9 @@ from pollbench.analysis.views import Row
 from pollbench.testbed.agent import tuning
 from pollbench.testbed.host import Host
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Dut
+from pollbench.testbed.parameters.traits import Trait
+from pollbench.testbed.parameters.tuning import PARAMS
+from pollbench.testbed.parts import Dut, ProbeKind
 from pollbench.testbed.rig import Rig
 
 
@@ -30,9 +32,9 @@ class Tuning:
 
     def check(self, point: Point) -> None:
         settings, host = _settings(point), self._rig.dut
-        if point.get("policy") == "backoff" and not self._guard:
+        if point.has("policy", Trait.SCALES_FREQUENCY) and not self._guard:
             # rte_power has the rights of the DUT, which is root only on links that need it.
-            owner = host.root if point["link"] in ("cable", "veth") else host
+            owner = host.root if point.has("link", Trait.PRIVILEGED) else host
             self._guard = owner, owner.call(tuning.guard_scaling, self._sysfs, [*host.node.cores])
         if (asked := f"{settings} {point.get('nice')}") in self._checked:
             return
@@ -63,7 +65,7 @@ class Tuning:
 
     @contextmanager
     def watch(self, point: Point, dut: Dut | None) -> Iterator[None]:
-        scales = point.get("policy") == "backoff"
+        scales = point.has("policy", Trait.SCALES_FREQUENCY)
         if self._guard and self._guard[1] and self._policy_has_scaled and not scales:
             # That DUT may have been killed, and its governor must not reach this trial.
             self._guard[0].call(tuning.put_back, self._guard[1])
@@ -76,3 +78,7 @@ class Tuning:
                 stack.enter_context(root.changes())
                 root.call(tuning.apply, self._sysfs, spared_cpus(self._rig), settings)
             yield
+
+
+# It is first, so that the instruments find the settings in force.
+KIND = ProbeKind(make=Tuning, help="the host's settings", parameters=PARAMS, rank=0)

@@ -11,6 +11,7 @@ from pollbench.analysis.views import Row
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, Flag, Percentage
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.search import bisection, mlr
 from pollbench.testbed.search.loads import Loads
 from pollbench.testbed.search.spec import Bounds, Method, SearchSpec
@@ -51,8 +52,9 @@ def ceiling_pps(lab: Lab, point: Point) -> float:
 
 
 def validate(lab: Lab, point: Point) -> None:
-    if point["link"] == "replay":
-        raise InputError("a search needs a generator, and link=replay has none", "Use another.")
+    if point.has("link", Trait.NO_GENERATOR):
+        cause = f"a search needs a generator, and link={point['link']} has none"
+        raise InputError(cause, "Use another.")
     if point["rate"] == "0" or ceiling_pps(lab, point) < 2 * _FLOOR_PPS:
         raise InputError("rate: the search's ceiling is too low", "Give 2kpps or more.")
     if not 1e-4 <= point.ratio("width") <= 0.5:

@@ -37,7 +37,7 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 def _has_said_all(channel: paramiko.Channel) -> bool:
     """The exit status does not tell: sshd sends it ahead of the output that it still holds."""
-    return channel.eof_received or channel.closed
+    return bool(channel.eof_received or channel.closed)
 
 
 class _SshChannel:
