@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-guests test-guests-lab test-guests-kmod test-wheel guest-image lint bench
+.PHONY: setup demo test test-guests test-guests-lab test-guests-kmod test-wheel guest-image lint bench docs
 
 setup: .venv/installed
 	$(BIN)/pollbench provision
@@ -31,6 +31,9 @@ test-wheel: setup .venv/test-tools
 
 bench: setup .venv/test-tools
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
 
 lint: setup .venv/lint-tools
 	PATH="$(CURDIR)/$(BIN):$$PATH" tools/lint

@@ -69,6 +69,15 @@ def quantity(value: Value) -> tuple[float, str] | None:
     return (float(value), "") if re.fullmatch(r"\d{1,18}", value, re.A) else None
 
 
+@lru_cache(maxsize=4096, typed=True)
+def as_number(key: str, value: Value) -> tuple[str, float] | None:
+    """A key's value under a name that ends in its unit: vacation="1ms" is vacation_us=1000."""
+    amount, unit = quantity(value) or (0, "absent")
+    ends = {"µs": "us", "pps": "pps", "bit/s": "bps", "%": "percent"}
+    end = ends.get(unit) if unit else not ending(key) and metric(key).unit.lower()
+    return (f"{key}_{end}", amount) if end else None
+
+
 def digits(value: float, significant: int = 3) -> str:
     """A number rounded for reading; an exponent only where zeros would be hard to count."""
     if value == 0:

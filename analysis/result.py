@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from pollbench.analysis import records
+from pollbench.analysis.columns import as_number
 from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.latencies import Latencies
 from pollbench.analysis.records import Claim, Findings, Manifest, Readings, Trial
@@ -28,6 +30,18 @@ class Journal:
     trials: list[Trial]
     intact_bytes: int
     torn: bool
+
+
+class _Row(dict[str, Value]):
+    """A key that applies to no trial is not listed, and is still null for whoever asks."""
+
+    def __init__(self, cells: Row, idle_keys: Collection[str]) -> None:
+        super().__init__(cells)
+        self._idle_keys = idle_keys
+
+    def __missing__(self, key: str) -> None:
+        if key not in self._idle_keys:
+            raise KeyError(key)
 
 
 def details_path(folder: Path, trial_index: int) -> Path:
@@ -162,10 +176,30 @@ class Result:
         """The rows that figures are estimated from, with these further columns."""
         return [self._latencies.row(trial, **more) for trial in self.records]
 
-    def _table(self, name: str) -> tuple[list[str], list[Row]]:
+    @cached_property
+    def _idle_keys(self) -> set[str]:
+        """The keys that apply to no trial. Format 1 keeps the table that it was released with."""
+        if self.manifest.format_version < 2:
+            return set()
+        used = {k for trial in self.records for k, v in trial.point.items() if v is not None}
+        return set(self.parameters) - used
+
+    def _trial_row(self, trial: Trial, *, every: bool) -> Row:
+        if self.manifest.format_version < 2:
+            return trial.row()
+        row: Row = {}
+        for column, value in (stored := trial.row()).items():
+            if every or column not in self._idle_keys:
+                row[column] = value
+            beside = column in trial.point and as_number(column, value)
+            if beside and beside[0] not in stored:
+                row[beside[0]] = beside[1]
+        return row
+
+    def _table(self, name: str, *, every: bool = False) -> tuple[list[str], list[Row]]:
         always: tuple[str, ...] = ()
         if name == "trials":
-            rows = [trial.row() for trial in self.records]
+            rows = [self._trial_row(trial, every=every) for trial in self.records]
             always = ("trial", "valid", "invalid_reason", *records.FIXED_COLUMNS)
         elif name == "results":
             rows = self.findings.results
@@ -178,19 +212,22 @@ class Result:
         seen = dict.fromkeys(column for row in rows for column in row)
         return list(seen | dict.fromkeys(always)), rows
 
-    def columns(self, table: str) -> list[str]:
-        return self._table(table)[0]
+    def columns(self, table: str, *, every: bool = False) -> list[str]:
+        """With `every`, the keys that apply to no trial are among them."""
+        return self._table(table, every=every)[0]
 
-    def rows(self, table: str) -> list[Row]:
+    def rows(self, table: str, *, every: bool = False) -> list[Row]:
         """A table whose rows all have every column, with None for what is absent."""
-        columns, rows = self._table(table)
-        return [{column: row.get(column) for column in columns} for row in rows]
+        columns, rows = self._table(table, every=every)
+        return [_Row({c: row.get(c) for c in columns}, self._idle_keys) for row in rows]
 
     def _frame(self, table: str) -> "pd.DataFrame":
-        import pandas as pd
+        from pollbench.analysis.frames import Frame
 
         columns, rows = self._table(table)
-        return pd.DataFrame(rows, columns=columns)
+        frame = Frame(rows, columns=columns)
+        frame.idle_keys = self._idle_keys
+        return frame
 
     @cached_property
     def trials(self) -> "pd.DataFrame":

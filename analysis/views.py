@@ -78,6 +78,8 @@ class SeriesPlot(_Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Table(_View):
+    """Rows to show as they are."""
+
     rows: list[Row]
     # Also printed in the terminal when the run ends.
     headline: bool = False

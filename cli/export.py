@@ -17,6 +17,9 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     table: Annotated[str, typer.Option(metavar="trials|results|claims")] = "trials",
     output_format: Annotated[str, typer.Option("--format", metavar="csv|json|md|tex")] = "csv",
+    every: Annotated[
+        bool, typer.Option("--all", help="Keep the columns of keys that apply to no trial.")
+    ] = False,
 ) -> None:
     """Print one of a result's tables. What was not measured is empty, or null in JSON."""
     from pollbench.analysis import cautions
@@ -31,7 +34,7 @@ def export(
     result = Result(folder)
     if table == "results":
         result.findings = findings_of(result)
-    columns, rows = result.columns(table), result.rows(table)
+    columns, rows = result.columns(table, every=every), result.rows(table, every=every)
     print_warnings([*cautions.caveats(result), *cautions.warnings(result)])
     if output_format == "csv":
         write_csv(sys.stdout, columns, rows)

@@ -16,6 +16,7 @@ from pollbench.cli import (
     execute,
     export,
     guests,
+    new,
     predict,
     provision,
     report,
@@ -29,6 +30,7 @@ from pollbench.cli import (
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command("list")(catalogue.list_scenarios)
 app.command()(catalogue.show)
+app.command()(new.new)
 app.command()(doctor.doctor)
 app.command()(provision.provision)
 app.command()(run.run)

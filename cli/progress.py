@@ -1,5 +1,6 @@
-"""Shows how a run goes: a bar on a terminal, plain lines elsewhere. Both on standard error."""
+"""Shows a run on standard error: one live line on a terminal, and sparse lines in a log."""
 
+import re
 import sys
 import threading
 import time
@@ -10,8 +11,11 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pollbench.analysis.records import Trial
 from pollbench.scenarios.execution import Campaign, Listener
+from pollbench.scenarios.objectives import LATENCY
 
 _PLAN_SHARE = 0.25
+# A log gets a line for each tenth of the trials, and one whenever it has been this long without.
+_LOG_STEPS, _LOG_SILENCE_S = 10, 60
 
 
 def clock(seconds: float) -> str:
@@ -21,10 +25,13 @@ def clock(seconds: float) -> str:
 def _outcome(trial: Trial) -> str:
     if not trial.valid:
         return f"invalid: {trial.invalid_reason}"
+    latency = ("latency_p50_us", "p50 {:.1f} us")
+    if percentile := trial.number("objective_percentile"):
+        latency = (LATENCY, f"p{percentile:g} {{:.1f}} us")
     shown = (
         ("rx_pps", "{:,.0f} pps"),
         ("loss_ratio", "loss {:.3%}"),
-        ("latency_p50_us", "p50 {:.1f} us"),
+        latency,
         ("cpu_cores", "{:.2f} cores"),
     )
     values = ((trial.number(name), form) for name, form in shown)
@@ -40,11 +47,12 @@ class ProgressListener(Listener):
         self._keys: set[str] = set()
         self._replayed = 0
         self._started_s = time.monotonic()
+        self._logged_step, self._logged_s, self._reasons = -1, self._started_s, set[str]()
         self._lock = threading.Lock()
         self._console = Console(stderr=True)
         # It is drawn between trials only: a refreshing thread would disturb the measurement.
         self._bar = Progress(
-            BarColumn(),
+            BarColumn(bar_width=10),
             TextColumn("{task.description}", markup=False),
             console=self._console,
             auto_refresh=False,
@@ -84,6 +92,19 @@ class ProgressListener(Listener):
         )
         return " ".join(named) or self._plan.label(trial.point)
 
+    def _is_news(self, trial: Trial) -> bool:
+        """Each cause of invalid trials is told once. The report has them all."""
+        if trial.invalid_reason:
+            cause = re.sub(r"[\d.,]+", "", trial.invalid_reason.splitlines()[0])
+            if cause not in self._reasons:
+                self._reasons.add(cause)
+                return True
+        step, now_s = _LOG_STEPS * len(self._keys) // self._total, time.monotonic()
+        if step <= self._logged_step and now_s < self._logged_s + _LOG_SILENCE_S:
+            return False
+        self._logged_step, self._logged_s = step, now_s
+        return self._bar.disable
+
     def notice(self, text: str) -> None:
         self._console.out(text, highlight=False)
 
@@ -93,13 +114,13 @@ class ProgressListener(Listener):
             self._keys.add(trial.key)
             if from_journal:
                 return
-            status = self._status()
-            if self._bar.disable or not trial.valid:
-                self.notice(f"[{status}] {self._label(trial)}: {_outcome(trial)}")
+            status = f"[{self._status()}] {self._label(trial)}: {_outcome(trial)}"
+            if self._is_news(trial):
+                self.notice(status)
             self._bar.update(
                 self._task,
                 completed=len(self._keys),
                 total=self._total,
-                description=status,
+                description=status.splitlines()[0],
                 refresh=True,
             )

@@ -9,7 +9,7 @@ import typer
 from pollbench.cli import options
 
 if TYPE_CHECKING:
-    from pollbench.testbed.provision import Event, Listener
+    from pollbench.testbed.playbook import Event, Listener
 
 
 @contextmanager

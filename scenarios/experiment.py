@@ -1,9 +1,9 @@
-"""One experiment of a study, and which of its points a lab can run."""
+"""Scenarios that are made of experiments, and which of an experiment's points a lab can run."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.views import Row
@@ -12,13 +12,17 @@ from pollbench.scenarios.scale import Scale
 from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Param
 from pollbench.testbed.plan import Plan, Settings, read_settings
+
+if TYPE_CHECKING:
+    from pollbench.testbed.runner import Run
 
 Keys = Mapping[str, object]
 
 
 class Experiment(Scenario):
-    """A scenario inside a study. Its `name` is the column `experiment` of its trials.
+    """A scenario inside a composite. In a study, its `name` is the column `experiment`.
 
     `plan`, `check`, `run`, `measure` and `conclude` work as in any scenario, on its own trials. An
     InputError from `settings`, `plan` or `check`, or a LabError from `check`, skips it.
@@ -31,6 +35,34 @@ class Experiment(Scenario):
     def settings(self, lab: Lab, scale: Scale) -> Keys | Sequence[Keys]:
         """Values for keys, on top of `defaults`. Several sets are run together, interleaved."""
         return {}
+
+
+class Composite(Scenario):
+    """Experiments that run in order on one lab, into one result. It has the keys of them all."""
+
+    @classmethod
+    def experiments(cls) -> dict[str, type[Experiment]]:
+        raise NotImplementedError
+
+    @classmethod
+    def experiment_keys(cls) -> list[Param]:
+        kinds = cls.experiments().values()
+        return list({param.key: param for kind in kinds for param in kind.parameters}.values())
+
+    def programme(self, plan: Plan) -> Sequence["Prepared"]:
+        """The experiments to run, each with its points."""
+        raise NotImplementedError
+
+    def estimate_s(self, plan: Plan) -> Sequence[float]:
+        planned = [(each.experiment, each.plan) for each in self.programme(plan)]
+        return [s for experiment, own in planned if own for s in experiment.estimate_s(own)]
+
+    def run_experiment(self, run: "Run", prepared: "Prepared") -> None:
+        prepared.experiment.run(run)
+
+    def run(self, run: "Run") -> None:
+        for prepared in self.programme(run.plan):
+            self.run_experiment(run, prepared)
 
 
 def usable_keys(scenario: Scenario, given: Keys) -> dict[str, object]:

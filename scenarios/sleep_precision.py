@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.errors import InputError
+from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.records import Findings, Readings
 from pollbench.scenarios.base import Scenario
-from pollbench.scenarios.optional import OptionalValues
 from pollbench.testbed.bench import Bench, Checked
+from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.duts.talking import TalkingDut
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Time
@@ -83,9 +83,6 @@ class SleepPrecision(Scenario):
     }
     independent_keys = ("sleep_time",)
 
-    def __init__(self) -> None:
-        self._services = OptionalValues("sleep")
-
     @classmethod
     def params(cls) -> dict[str, Param]:
         """There is no traffic and no DUT, so their keys are null."""
@@ -101,7 +98,8 @@ class SleepPrecision(Scenario):
         settings = read_settings(params, {**self.defaults, **given})
         if unused := [key for key in given if key not in _KEYS]:
             raise InputError(f"{self.name} has no use for {unused[0]}", f"Set {', '.join(_KEYS)}.")
-        self._services.insist(given)
+        self._named = "sleep" in given
+        self._lacking: dict[Bench, dict[str, LabError]] = {}
         rows = itertools.product(*settings.values())
         points = tuple(Point(params, dict(zip(settings, row, strict=True))) for row in rows)
         if any(point.seconds("duration") < 10 * point.seconds("sleep_time") for point in points):
@@ -113,10 +111,24 @@ class SleepPrecision(Scenario):
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         bench.check_probes(plan.points)
-        return self._services.check(bench, plan, lambda p: check_service(bench, p[0].text("sleep")))
+        checked, lacking = Checked(), self._lacking.setdefault(bench, {})
+        for service in (services := dict.fromkeys(point.text("sleep") for point in plan.points)):
+            try:
+                checked.hashes |= check_service(bench, service).hashes
+            except LabError as error:
+                lacking[service] = error
+                # Only a default is left out, and only while another remains.
+                if (
+                    self._named
+                    or isinstance(error, ConnectionLostError)
+                    or lacking.keys() == services.keys()
+                ):
+                    raise
+                checked.caveats.append(f"Not measured: {service} ({error.cause}).")
+        return checked
 
     def run(self, run: "Run") -> None:
-        run.sweep(self._services.runnable(run))
+        run.sweep([p for p in run.plan.points if p["sleep"] not in self._lacking[run.bench]])
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
         with _start(bench, point) as process:

@@ -16,7 +16,14 @@ from pollbench.analysis.evidence import Evidence
 from pollbench.analysis.records import Findings
 from pollbench.analysis.views import Value
 from pollbench.scenarios.base import Scenario
-from pollbench.scenarios.experiment import Experiment, Keys, Prepared, prepare, usable_keys
+from pollbench.scenarios.experiment import (
+    Composite,
+    Experiment,
+    Keys,
+    Prepared,
+    prepare,
+    usable_keys,
+)
 from pollbench.scenarios.scale import Scale
 from pollbench.testbed.bench import Bench, Checked
 from pollbench.testbed.connection import ConnectionLostError
@@ -42,6 +49,8 @@ _LAB_KEYS = ("generator", "link", "build", "seed", "retries")
 
 @dataclass(frozen=True)
 class Paper:
+    """Experiments, and the published claims that their trials judge."""
+
     # Short, to head its claims.
     name: str
     citation: str
@@ -85,7 +94,7 @@ def _calibrate(
     return [median(values) for values in samples]
 
 
-class Study(Scenario):
+class Study(Composite):
     """Its plan has a point per experiment. Other keys that the user sets go to every experiment."""
 
     papers: ClassVar[Sequence[Paper]] = ()
@@ -94,12 +103,11 @@ class Study(Scenario):
 
     def __init_subclass__(cls) -> None:
         kinds = cls.experiments()
-        own = {p.key: p for kind in kinds.values() for p in kind.parameters}
         cls.defaults = {"experiment": list(kinds)}
         cls.parameters = (
             Param("experiment", Choice(*kinds), None, "what to run; each has its own defaults"),
             _PROFILE,
-            *(replace(p, default=None) for key, p in own.items() if key != "profile"),
+            *(replace(p, default=None) for p in cls.experiment_keys() if p.key != "profile"),
         )
 
     @classmethod
@@ -131,8 +139,8 @@ class Study(Scenario):
             if name in plan.settings["experiment"]
         ]
 
-    def estimate_s(self, plan: Plan) -> Sequence[float]:
-        return [s for p in self._unscaled if p.plan for s in p.experiment.estimate_s(p.plan)]
+    def programme(self, plan: Plan) -> Sequence[Prepared]:
+        return self._unscaled
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         # A lab that cannot forward at all is broken: that is no lack to report claim by claim.
@@ -163,25 +171,27 @@ class Study(Scenario):
             run.results += [{**tag, **row} for row in part.results]
             run.failures += [f"{experiment.name}: {failure}" for failure in part.failures]
 
+    def run_experiment(self, run: "Run", prepared: Prepared) -> None:
+        name = prepared.experiment.name
+        try:
+            self._run_one(run, self._scale, prepared)
+        except ConnectionLostError:
+            raise
+        except LabError as error:
+            run.results.append({"experiment": name, "status": "stopped", "reason": error.cause})
+            run.failures.append(f"{name} stopped: {error.cause}")
+        # An experiment that starts its own programs must not find a DUT spinning on its core.
+        run.bench.close()
+
     def run(self, run: "Run") -> None:
         calibrate = partial(_calibrate, run, self._given(run.plan))
-        scale = Scale(
+        self._scale = Scale(
             run.plan.points[0].text("profile"), calibrate, rate_given="rate" in run.plan.settings
         )
-        for prepared in self._unscaled:
-            name = prepared.experiment.name
-            try:
-                self._run_one(run, scale, prepared)
-            except ConnectionLostError:
-                raise
-            except LabError as error:
-                run.results.append({"experiment": name, "status": "stopped", "reason": error.cause})
-                run.failures.append(f"{name} stopped: {error.cause}")
-            # An experiment that starts its own programs must not find a DUT spinning on its core.
-            run.bench.close()
+        super().run(run)
         run.results += [
             {"experiment": "calibration", "status": "scaled", "reason": note}
-            for note in scale.notes
+            for note in self._scale.notes
         ]
 
     def conclude(self, result: "Result") -> Findings:

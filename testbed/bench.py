@@ -88,6 +88,8 @@ class Checked:
 
 
 class Bench:
+    """The link, the generator, the DUT and the probes of one pair of hosts. It measures trials."""
+
     def __init__(self, rig: Rig, probes: Sequence[Callable[[Rig], Probe]] | None = None) -> None:
         self.rig = rig
         # When the DUT that is up was started. Trials that share it are not independent.

@@ -71,6 +71,10 @@ class Host:
         """Run a function of pollbench.testbed.agent there."""
         return self.connection.call(function, *args, **kwargs)
 
+    def read(self, path: str) -> str | None:
+        """A file's text there; None if it is missing or cannot be read."""
+        return self.call(files.read_text, path)
+
     def keep_to_cpus(self, cpus: list[int]) -> None:
         self._spare_cpus = cpus
         if cpus:

@@ -28,6 +28,8 @@ Settings = dict[str, list[Value]]
 
 @dataclass(frozen=True)
 class Plan:
+    """The points of a run."""
+
     # The values of each key that the scenario or the user chose.
     settings: Settings
     points: tuple[Point, ...]

@@ -23,6 +23,8 @@ class TrialError(LabError):
 
 @dataclass(frozen=True)
 class Command:
+    """How to start a program on a host."""
+
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None

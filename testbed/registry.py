@@ -26,7 +26,7 @@ def _fix(entry: metadata.EntryPoint) -> str:
 
 
 class Registry(UserDict[str, T]):
-    """What the entry points of a group such as pollbench.duts name, by `rank` and then by name."""
+    """The installed parts of one kind, by name."""
 
     def __init__(self, group: str, base: type, wanted: Callable[[str], bool] = bool) -> None:
         """`wanted` is asked about each entry's module."""

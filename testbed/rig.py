@@ -25,6 +25,8 @@ _EMULATION_SLOWDOWN = 6
 
 @dataclass(frozen=True)
 class Rig:
+    """A lab whose hosts are connected and locked."""
+
     lab: Lab
     dut: Host
     generator: Host

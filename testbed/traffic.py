@@ -27,6 +27,8 @@ _RAMP: Corners = ((0, 0), (0.5, 1), (1, 0))
 
 @dataclass(frozen=True)
 class Traffic:
+    """What a generator is asked to send in one trial."""
+
     # Over all directions. None saturates.
     rate_pps: float | None
     duration_s: float

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from docs import generate
 
 from pollbench.cli.main import app
 from pollbench.scenarios.table import SCENARIOS
@@ -91,6 +92,20 @@ def test_the_python_example_runs(quick, tmp_path):
     patient = program.replace("repeats=2", "repeats=1, duration='50ms', retries=20")
     printed = subprocess.check_output([sys.executable, "-c", patient], cwd=tmp_path, text=True)
     assert re.search(r"^metronome +\d\.\d+$", printed, re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", generate.PAGES)
+def test_the_references_are_as_the_code_would_write_them(page):
+    written = "\n".join(generate.PAGES[page]()) + "\n"
+    assert (ROOT / "docs" / page).read_text() == written, "run `make docs`"
+
+
+def test_troubleshooting_quotes_real_messages():
+    folders = ("analysis", "cli", "dataplane", "playbooks", "scenarios", "testbed")
+    paths = (p for name in folders for p in (ROOT / name).rglob("*") if p.suffix in (".py", ".c"))
+    code = re.sub(r'"\s+f?"', "", "".join(path.read_text() for path in paths))
+    quoted = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    assert quoted and [message for message in quoted if message not in code] == []
 
 
 def anchors(page):

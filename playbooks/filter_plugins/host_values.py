@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 _PCI = re.compile(r"(?:([0-9a-f]{4,5}):)?([0-9a-f]{1,2}):([01][0-9a-f])\.([0-7])")
@@ -28,27 +27,11 @@ def _no_repeats(items: list[Any]) -> None:
             raise ValueError(f"{item} is listed twice")
 
 
-def _as_typed(number: float) -> str | None:
-    """The characters that YAML made a number of, found by the position that Ansible records."""
-    try:
-        from ansible._internal._datatag._tags import Origin
-    except ImportError:
-        return None
-    origin = Origin.get_tag(number)
-    if not (origin and origin.path and origin.line_num and origin.col_num):
-        return None
-    lines = Path(origin.path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    found = re.match(r"[0-9:._]+", "".join(lines[origin.line_num - 1 :][:1])[origin.col_num - 1 :])
-    return found.group() if found else None
-
-
 def _pci_text(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     # YAML reads 18:00.1 in base 60, as 1080.1. From 60:00.0 on, the number no longer tells a bus
     # from a domain: 61:00.0 and 0001:01:00.0 are the same.
-    if typed := _as_typed(value):
-        return typed
     bus, device = divmod(int(value), 60)
     if bus >= 60:
         raise ValueError(f"YAML read a PCI address as the number {value}; put it in quotes")
@@ -71,6 +54,8 @@ def cpu_list(value: Any) -> list[int]:
     cpus: list[int] = []
     for text in map(str, _items(value)):
         found = _SPAN.fullmatch(text)
+        if text.lower().startswith("0x"):
+            raise ValueError(f"'{text}' is a core mask; list the CPUs instead, as in 2-5,8")
         if not found or int(found[1]) > int(found[2] or found[1]):
             raise ValueError(f"'{text}' is not a CPU number or a range such as 2-5")
         cpus += range(int(found[1]), int(found[2] or found[1]) + 1)

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from ansible.errors import AnsibleError
+import codecs
+import tempfile
+from pathlib import Path
+from typing import Any
+
 from ansible.plugins.inventory import ini
 
 
 class InventoryModule(ini.InventoryModule):  # type: ignore[misc]
     NAME = "pollbench_ini"
 
-    def _parse(self, lines: list[str]) -> None:
-        try:
-            super()._parse([line.removeprefix("\ufeff") for line in lines])
-        except AnsibleError as error:
-            error.obj = self._origin  # the line, which the caller is about to forget
-            raise
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+        content = Path(path).read_bytes()
+        if not content.startswith(codecs.BOM_UTF8):
+            super().parse(inventory, loader, path)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, Path(path).name)
+            copy.write_bytes(content.removeprefix(codecs.BOM_UTF8))
+            super().parse(inventory, loader, str(copy))

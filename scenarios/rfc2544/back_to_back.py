@@ -4,18 +4,15 @@ from dataclasses import replace
 from statistics import stdev
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Readings
+from pollbench.analysis.records import Findings, Readings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import (
-    Rates,
-    Section,
     Test,
     fail,
     overhead_s,
     row_of,
     trial_of,
-    usable,
 )
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
@@ -75,68 +72,74 @@ def _search(run: "Run", point: Point, repeat: int, rate: Throughput) -> dict[str
     }
 
 
-def _run(run: "Run", rates: Rates) -> None:
-    points = []
-    for point in usable(run, rates, TEST):
-        rate = rates[point]
-        if rate.limited_by == "dut" and rate.lower_pps * _LEAST_OVERLOAD < rate.ceiling_pps:
-            points.append(point)
-        else:
-            note = "no burst can overload it: its throughput is at the test's top rate"
-            run.results.append(row_of(point, "back-to-back", 0, note=note))
-    for point, repeat in run.interleaved(points, run.plan.points[0].integer("burst_repeats")):
-        try:
-            run.results.append(
-                row_of(point, "back-to-back", repeat, **_search(run, point, repeat, rates[point]))
-            )
-        except SearchError as error:
-            fail(run, point, "back-to-back", repeat, str(error))
+class BackToBack(Test):
+    name = "back-to-back"
+    parameters = (*profiles.BACK_TO_BACK, _BURST)
+    feature = "count"
 
+    def run(self, run: "Run") -> None:
+        points = []
+        for point in self.usable(run):
+            rate = self.rates[point]
+            if rate.limited_by == "dut" and rate.lower_pps * _LEAST_OVERLOAD < rate.ceiling_pps:
+                points.append(point)
+            else:
+                note = "no burst can overload it: its throughput is at the test's top rate"
+                run.results.append(row_of(point, "back-to-back", 0, note=note))
+        for point, repeat in run.interleaved(points, run.plan.points[0].integer("burst_repeats")):
+            try:
+                run.results.append(
+                    row_of(
+                        point,
+                        "back-to-back",
+                        repeat,
+                        **_search(run, point, repeat, self.rates[point]),
+                    )
+                )
+            except SearchError as error:
+                fail(run, point, "back-to-back", repeat, str(error))
 
-def _report(result: "Result") -> Section:
-    points = phase_points(result, "back-to-back")
-    if not points:
-        return Section()
-    name = "burst_frames"
-    spread = {
-        "Min": lambda p: min(p.samples(name), default=None),
-        "Max": lambda p: max(p.samples(name), default=None),
-        "SD": lambda p: round(stdev(p.samples(name)), 1) if p.samples(name)[1:] else None,
-    }
-    columns = (
-        mean_of(points, name)
-        | (spread if any(point.samples(name) for point in points) else {})
-        | mean_of(points, "burst_rate_pps", "Rate")
-        | mean_of(points, "implied_buffer_us", "Implied")
-        | mean_of(points, "corrected_buffer_us", "Corrected")
-    )
-    first = points[0].parameters
-    note = (
-        f"Each repeat is one bisection from 1 frame to {first['burst_limit']} of frames, in steps "
-        f"of {first['burst_step']}, {'with' if first['verify'] else 'without'} loss verification. "
-        "The implied buffer time is the burst's length in time; the corrected one leaves out the "
-        "frames that the DUT forwarded meanwhile."
-    )
-    plot = Plot(
-        name="back-to-back",
-        title="Longest burst without loss by frame size",
-        table="results",
-        where={"phase": "back-to-back"},
-        x="size",
-        y=[name, "corrected_buffer_us"],
-    )
-    return Section(
-        views=[table("back-to-back", "Back-to-back frames", points, name, columns, note=note), plot]
-    )
+    def conclude(self, result: "Result") -> Findings:
+        points = phase_points(result, "back-to-back")
+        if not points:
+            return Findings()
+        name = "burst_frames"
+        spread = {
+            "Min": lambda p: min(p.samples(name), default=None),
+            "Max": lambda p: max(p.samples(name), default=None),
+            "SD": lambda p: round(stdev(p.samples(name)), 1) if p.samples(name)[1:] else None,
+        }
+        columns = (
+            mean_of(points, name)
+            | (spread if any(point.samples(name) for point in points) else {})
+            | mean_of(points, "burst_rate_pps", "Rate")
+            | mean_of(points, "implied_buffer_us", "Implied")
+            | mean_of(points, "corrected_buffer_us", "Corrected")
+        )
+        first = points[0].parameters
+        note = (
+            f"Each repeat is one bisection from 1 frame to {first['burst_limit']} of frames, in "
+            f"steps of {first['burst_step']}, {'with' if first['verify'] else 'without'} loss "
+            "verification. The implied buffer time is the burst's length in time; the corrected "
+            "one leaves out the frames that the DUT forwarded meanwhile."
+        )
+        plot = Plot(
+            name="back-to-back",
+            title="Longest burst without loss by frame size",
+            table="results",
+            where={"phase": "back-to-back"},
+            x="size",
+            y=[name, "corrected_buffer_us"],
+        )
+        return Findings(
+            views=[
+                table("back-to-back", "Back-to-back frames", points, name, columns, note=note),
+                plot,
+            ]
+        )
 
-
-def _estimate_s(point: Point) -> list[float]:
-    # Bursts halve as the search goes, so that together they last about twice the limit.
-    steps = 20
-    trial_s = 2 * point.seconds("burst_limit") / steps + overhead_s(point)
-    return [trial_s] * steps * point.integer("burst_repeats")
-
-
-TEST = Test(
-    "back-to-back", _run, _report, _estimate_s, (*profiles.BACK_TO_BACK, _BURST), feature="count"
-)
+    def trials_s(self, point: Point) -> list[float]:
+        # Bursts halve as the search goes, so that together they last about twice the limit.
+        steps = 20
+        trial_s = 2 * point.seconds("burst_limit") / steps + overhead_s(point)
+        return [trial_s] * steps * point.integer("burst_repeats")

@@ -1,18 +1,18 @@
 """What the RFC 2544 scenarios share: profiles, the trial's procedure, and the throughput search."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.records import Findings, Readings
-from pollbench.analysis.views import Row, View
-from pollbench.scenarios.base import Scenario
+from pollbench.analysis.views import Row
+from pollbench.scenarios.experiment import Composite, Experiment, Prepared
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import GeneratorKind
 from pollbench.testbed.plan import Plan, Settings
 from pollbench.testbed.search import throughput
@@ -30,33 +30,39 @@ Rates = dict[Point, Throughput]
 _SEARCH_TRIALS, _SEARCH_TRIAL_SHARE = 14, 0.4
 
 
-@dataclass(frozen=True)
-class Section:
-    """One test's part of a report."""
+class Test(Experiment):
+    """One of the RFC's tests. Its `name` is the column `phase`, and all have the same points."""
 
-    sentences: list[str] = field(default_factory=list)
-    views: list[View] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Test:
-    """One of the RFC's tests, beyond the throughput search."""
-
-    phase: str
-    # Adds its rows to `run.results`.
-    run: Callable[["Run", Rates], None]
-    report: Callable[["Result"], Section]
-    # The length of each trial of one point.
-    estimate_s: Callable[[Point], list[float]]
-    parameters: Sequence[Param] = ()
-    needs_throughput: bool = True
+    needs_throughput: ClassVar[bool] = True
     # One of the generator's `features`.
-    feature: str | None = None
+    feature: ClassVar[str | None] = None
 
-    def suits(self, point: Point) -> bool:
-        return (
-            self.feature is None or self.feature in point.part("generator", GeneratorKind).features
-        )
+    def __init__(self, rates: Rates) -> None:
+        """The search fills in `rates` for the tests that follow it."""
+        self.rates = rates
+
+    @classmethod
+    def suits(cls, point: Point) -> bool:
+        return cls.feature in (None, *point.part("generator", GeneratorKind).features)
+
+    def trials_s(self, point: Point) -> list[float]:
+        """The expected length of each trial of one point."""
+        raise NotImplementedError
+
+    def estimate_s(self, plan: Plan) -> Sequence[float]:
+        return [length_s for point in plan.points for length_s in self.trials_s(point)]
+
+    def usable(self, run: "Run", points: Iterable[Point] | None = None) -> Iterator[Point]:
+        """The points that it can run at. The others get a row that says why not."""
+        for point in self.rates if points is None else points:
+            if not self.suits(point):
+                why = f"generator={point['generator']} cannot measure it"
+            elif not self.rates[point].lower_pps:
+                why = "the DUT has no zero-loss throughput"
+            else:
+                yield point
+                continue
+            run.results.append(row_of(point, self.name, 0, note=why))
 
 
 def trial_of(
@@ -85,22 +91,48 @@ def fail(run: "Run", point: Point, phase: str, repeat: int, why: str, **keys: ob
     run.failures.append(f"{run.plan.label(point)}: the {phase} test failed: {why}")
 
 
-def usable(run: "Run", rates: Rates, test: Test) -> Iterator[Point]:
-    """The points that a test can run at. The others get a row that says why not."""
-    for point, rate in rates.items():
-        if not test.suits(point):
-            why = f"generator={point['generator']} cannot measure it"
-        elif not rate.lower_pps:
-            why = "the DUT has no zero-loss throughput"
-        else:
-            yield point
-            continue
-        run.results.append(row_of(point, test.phase, 0, note=why))
+def _known_pps(lab: Lab, point: Point) -> float:
+    return round(traffic_of(point.replace(rate=point["throughput"]), lab, 0).rate_pps or 0)
 
 
-class Rfc2544Scenario(Scenario):
+class _Search(Test):
+    """Section 26.1. As a finding it is made in every repeat, and for the other tests once."""
+
+    name = "throughput"
+
+    def __init__(self, rates: Rates, *, reported: bool) -> None:
+        self.rates, self._reported = rates, reported
+
+    def trials_s(self, point: Point) -> list[float]:
+        searches = point.integer("repeats") if self._reported else not point["throughput"]
+        trial_s = point.seconds("duration") * _SEARCH_TRIAL_SHARE + overhead_s(point)
+        return [trial_s] * _SEARCH_TRIALS * searches
+
+    def run(self, run: "Run") -> None:
+        rates = self.rates
+        for point, repeat in run.interleaved():
+            if point.get("throughput"):
+                known_pps = _known_pps(run.lab, point)
+                top_pps = throughput.ceiling_pps(run.lab, point)
+                rates[point] = Throughput(0, known_pps, None, "dut", top_pps, None, True)
+            if point.get("throughput") or (repeat and not self._reported):
+                continue
+            searched = point.replace(
+                phase="throughput", loss=point["loss"] if self._reported else "0%"
+            )
+            try:
+                found = throughput.find_throughput(run, searched, repeat)
+            except SearchError as error:
+                fail(run, searched, "throughput", repeat, str(error), goal="0%")
+                continue
+            run.results += [goal.row(run.lab, searched, repeat) for goal in found]
+            # The later tests must not overload the DUT, so they take the lowest of the repeats.
+            rates[point] = min(found[0], rates.get(point, found[0]), key=lambda t: t.lower_pps)
+
+
+class Rfc2544Scenario(Composite):
     # Run in order after the search.
-    tests: ClassVar[Sequence[Test]] = ()
+    tests: ClassVar[Sequence[type[Test]]] = ()
     # Whether the throughput is a finding, and so searched for in every repeat.
     reports_throughput: ClassVar[bool] = False
     defaults: ClassVar[Mapping[str, object]] = {"size": profiles.SIZES, "rate": "100%"}
@@ -108,9 +140,13 @@ class Rfc2544Scenario(Scenario):
     kind = "search"
 
     def __init_subclass__(cls) -> None:
-        own = [param for test in cls.tests for param in test.parameters]
+        own = cls.experiment_keys()
         known = [profiles.KNOWN_THROUGHPUT] if cls._searches_once() else []
         cls.parameters = (*profiles.COMMON, *known, *own, *vars(cls).get("parameters", ()))
+
+    @classmethod
+    def experiments(cls) -> dict[str, type[Experiment]]:
+        return {test.name: test for test in cls.tests}
 
     @classmethod
     def _searches_once(cls) -> bool:
@@ -142,7 +178,7 @@ class Rfc2544Scenario(Scenario):
                 )
             if point.get("step") and not 0.001 <= point.ratio("step") <= 0.5:
                 raise InputError(f"step: {point['step']} is out of range", "Give 0.1% to 50%.")
-            if point.get("throughput") and not 0 < self._known_pps(lab, point) <= (
+            if point.get("throughput") and not 0 < _known_pps(lab, point) <= (
                 throughput.ceiling_pps(lab, point)
             ):
                 raise InputError(
@@ -151,65 +187,26 @@ class Rfc2544Scenario(Scenario):
                 )
         return plan
 
-    @staticmethod
-    def _known_pps(lab: Lab, point: Point) -> float:
-        return round(traffic_of(point.replace(rate=point["throughput"]), lab, 0).rate_pps or 0)
-
-    def _searches(self, point: Point) -> int:
-        if self.reports_throughput:
-            return point.integer("repeats")
-        return int(self._searches_once() and not point["throughput"])
-
-    def estimate_s(self, plan: Plan) -> Sequence[float]:
-        lengths_s = []
-        for point in plan.points:
-            trial_s = point.seconds("duration") * _SEARCH_TRIAL_SHARE + overhead_s(point)
-            lengths_s += [trial_s] * _SEARCH_TRIALS * self._searches(point)
-            lengths_s += [length_s for test in self.tests for length_s in test.estimate_s(point)]
-        return lengths_s
+    def programme(self, plan: Plan) -> Sequence[Prepared]:
+        rates: Rates = {}
+        tests = [test(rates) for test in self.tests]
+        if self.reports_throughput or self._searches_once():
+            tests.insert(0, _Search(rates, reported=self.reports_throughput))
+        return [Prepared(test, [plan]) for test in tests]
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
         return trial_of(bench, point, seed)
-
-    def _search(self, run: "Run") -> Rates:
-        rates: Rates = {}
-        for point, repeat in run.interleaved():
-            if point.get("throughput"):
-                known_pps, top_pps = (
-                    self._known_pps(run.lab, point),
-                    throughput.ceiling_pps(run.lab, point),
-                )
-                rates[point] = Throughput(0, known_pps, None, "dut", top_pps, None, True)
-            if not self._searches(point) or (repeat and not self.reports_throughput):
-                continue
-            searched = point.replace(phase="throughput")
-            if not self.reports_throughput:
-                searched = searched.replace(loss="0%")
-            try:
-                found = throughput.find_throughput(run, searched, repeat)
-            except SearchError as error:
-                fail(run, searched, "throughput", repeat, str(error), goal="0%")
-                continue
-            run.results += [goal.row(run.lab, searched, repeat) for goal in found]
-            # The later tests must not overload the DUT, so they take the lowest of the repeats.
-            rates[point] = min(found[0], rates.get(point, found[0]), key=lambda t: t.lower_pps)
-        return rates
-
-    def run(self, run: "Run") -> None:
-        rates = self._search(run)
-        for test in self.tests:
-            test.run(run, rates)
 
     def conclude(self, result: "Result") -> Findings:
         from pollbench.scenarios.rfc2544 import conformity, throughput_report
 
         searched = throughput_report.report(result, headline=self.reports_throughput)
-        own = [test.report(result) for test in self.tests]
-        phases = ["throughput"] * self.reports_throughput + [test.phase for test in self.tests]
-        sections = [searched, *own] if self.reports_throughput else [*own, searched]
-        sections.append(conformity.report(result, phases))
+        own = [test({}).conclude(result) for test in self.tests]
+        phases = ["throughput"] * self.reports_throughput + list(self.experiments())
+        parts = [searched, *own] if self.reports_throughput else [*own, searched]
+        parts.append(conformity.report(result, phases))
         return Findings(
-            summary=[sentence for section in sections for sentence in section.sentences],
+            summary=[sentence for part in parts for sentence in part.summary],
             results=result.findings.results,
-            views=[view for section in sections for view in section.views],
+            views=[view for part in parts for view in part.views],
         )

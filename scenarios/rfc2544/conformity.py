@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.points import Point
-from pollbench.analysis.records import Trial
+from pollbench.analysis.records import Findings, Trial
 from pollbench.analysis.views import Row, Table, Value
-from pollbench.scenarios.rfc2544.base import Section
 from pollbench.scenarios.rfc2544.tables import notes, phase_points
 from pollbench.testbed.parameters.c_parts import parts_of
 from pollbench.testbed.parameters.traits import Trait
@@ -225,7 +224,7 @@ def requirements(result: "Result", phases: Sequence[str]) -> list[Requirement]:
     return listed
 
 
-def report(result: "Result", phases: Sequence[str]) -> Section:
+def report(result: "Result", phases: Sequence[str]) -> Findings:
     listed = requirements(result, phases)
     missed = [item.level for item in listed if item.met is False]
     if not any(item.met for item in listed):
@@ -239,6 +238,6 @@ def report(result: "Result", phases: Sequence[str]) -> Section:
         degree = f"conditionally ({len(missed)} SHOULD not met)" if missed else "unconditionally"
         sentence = f"The tests that were run comply with RFC 2544 {degree}."
     rows = [item.row() for item in listed]
-    return Section(
-        [sentence], [Table(name="conformity", title="Conformity to RFC 2544", rows=rows)]
+    return Findings(
+        [sentence], views=[Table(name="conformity", title="Conformity to RFC 2544", rows=rows)]
     )

@@ -3,9 +3,10 @@
 import math
 from typing import TYPE_CHECKING
 
+from pollbench.analysis.records import Findings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of
+from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.search.loads import at_rate
@@ -52,38 +53,43 @@ def _descend(run: "Run", point: Point, repeat: int) -> None:
             return
 
 
-def _run(run: "Run", _: Rates) -> None:
-    for point, repeat in run.interleaved():
-        _descend(run, point, repeat)
+class Loss(Test):
+    name = "loss"
+    parameters = profiles.LOSS
+    needs_throughput = False
 
+    def run(self, run: "Run") -> None:
+        for point, repeat in run.interleaved():
+            _descend(run, point, repeat)
 
-def _report(result: "Result") -> Section:
-    points = phase_points(result, "loss")
-    if not points:
-        return Section()
-    columns = mean_of(points, "offered_pps", "Offered") | mean_of(points, "loss_ratio")
-    return Section(
-        views=[
-            table(
-                "loss", "Frame loss", points, "loss_ratio", columns, note="`rate` is of line rate."
-            ),
-            Plot(
-                name="loss",
-                title="Frame loss against offered load",
-                table="results",
-                where={"phase": "loss"},
-                x="rate",
-                y=["loss_ratio"],
-                x_range=(0, 100),
-                y_range=(0, 1),
-            ),
-        ]
-    )
+    def conclude(self, result: "Result") -> Findings:
+        points = phase_points(result, "loss")
+        if not points:
+            return Findings()
+        columns = mean_of(points, "offered_pps", "Offered") | mean_of(points, "loss_ratio")
+        return Findings(
+            views=[
+                table(
+                    "loss",
+                    "Frame loss",
+                    points,
+                    "loss_ratio",
+                    columns,
+                    note="`rate` is of line rate.",
+                ),
+                Plot(
+                    name="loss",
+                    title="Frame loss against offered load",
+                    table="results",
+                    where={"phase": "loss"},
+                    x="rate",
+                    y=["loss_ratio"],
+                    x_range=(0, 100),
+                    y_range=(0, 1),
+                ),
+            ]
+        )
 
-
-def _estimate_s(point: Point) -> list[float]:
-    trials = point.integer("repeats") * (len(_shares(point)) // 2 + 1)
-    return [point.seconds("duration") + overhead_s(point)] * trials
-
-
-TEST = Test("loss", _run, _report, _estimate_s, profiles.LOSS, needs_throughput=False)
+    def trials_s(self, point: Point) -> list[float]:
+        trials = point.integer("repeats") * (len(_shares(point)) // 2 + 1)
+        return [point.seconds("duration") + overhead_s(point)] * trials

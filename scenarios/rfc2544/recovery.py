@@ -3,16 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Readings, Trial
+from pollbench.analysis.records import Findings, Readings, Trial
 from pollbench.scenarios.rfc2544.base import (
-    Rates,
-    Section,
     Test,
     fail,
     overhead_s,
     row_of,
     trial_of,
-    usable,
 )
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
@@ -52,47 +49,46 @@ def _figures(trial: Trial, step_s: float) -> dict[str, object]:
     return {"recovery_us": max(last_loss_s - step_s, 0) * 1e6}
 
 
-def _run(run: "Run", rates: Rates) -> None:
-    points = list(usable(run, rates, TEST))
-    for point, repeat in run.interleaved(points):
-        rate = rates[point]
-        overload_pps = min(rate.lower_pps * _OVERLOAD, rate.ceiling_pps)
-        overloaded = at_rate(point.replace(phase="recovery"), overload_pps)
-        trial = run.trial(overloaded, repeat, _overload_trial)
-        if trial.invalid_reason:
-            fail(run, point, "recovery", repeat, trial.invalid_reason)
-            continue
-        figures = _figures(trial, point.seconds("duration"))
-        run.results.append(
-            row_of(
-                point,
-                "recovery",
-                repeat,
-                zero_loss_pps=rate.lower_pps,
-                overload_pps=overload_pps,
-                **figures,
+class Recovery(Test):
+    name = "recovery"
+    feature = "loss_times"
+
+    def run(self, run: "Run") -> None:
+        points = list(self.usable(run))
+        for point, repeat in run.interleaved(points):
+            rate = self.rates[point]
+            overload_pps = min(rate.lower_pps * _OVERLOAD, rate.ceiling_pps)
+            overloaded = at_rate(point.replace(phase="recovery"), overload_pps)
+            trial = run.trial(overloaded, repeat, _overload_trial)
+            if trial.invalid_reason:
+                fail(run, point, "recovery", repeat, trial.invalid_reason)
+                continue
+            figures = _figures(trial, point.seconds("duration"))
+            run.results.append(
+                row_of(
+                    point,
+                    "recovery",
+                    repeat,
+                    zero_loss_pps=rate.lower_pps,
+                    overload_pps=overload_pps,
+                    **figures,
+                )
             )
+
+    def conclude(self, result: "Result") -> Findings:
+        points = phase_points(result, "recovery")
+        if not points:
+            return Findings()
+        columns = (
+            mean_of(points, "zero_loss_pps", "Throughput")
+            | mean_of(points, "overload_pps", unit_of="zero_loss_pps")
+            | mean_of(points, "recovery_us")
+        )
+        note = "From the halving of the rate to the sending of the last frame that was lost."
+        return Findings(
+            views=[table("recovery", "System recovery", points, "recovery_us", columns, note=note)]
         )
 
-
-def _report(result: "Result") -> Section:
-    points = phase_points(result, "recovery")
-    if not points:
-        return Section()
-    columns = (
-        mean_of(points, "zero_loss_pps", "Throughput")
-        | mean_of(points, "overload_pps", unit_of="zero_loss_pps")
-        | mean_of(points, "recovery_us")
-    )
-    note = "From the halving of the rate to the sending of the last frame that was lost."
-    return Section(
-        views=[table("recovery", "System recovery", points, "recovery_us", columns, note=note)]
-    )
-
-
-def _estimate_s(point: Point) -> list[float]:
-    trial_s = point.seconds("duration") * (1 + _WATCHED_SHARE) + overhead_s(point)
-    return [trial_s] * point.integer("repeats")
-
-
-TEST = Test("recovery", _run, _report, _estimate_s, feature="loss_times")
+    def trials_s(self, point: Point) -> list[float]:
+        trial_s = point.seconds("duration") * (1 + _WATCHED_SHARE) + overhead_s(point)
+        return [trial_s] * point.integer("repeats")

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
-from pollbench.analysis.records import Readings
+from pollbench.analysis.records import Findings, Readings
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import Rates, Section, Test, fail, overhead_s, row_of, usable
+from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.bench import Bench
 from pollbench.testbed.counts import Counts, required
@@ -90,37 +90,37 @@ def _reset_trial(bench: Bench, point: Point, seed: int) -> Readings:
     return readings
 
 
-def _run(run: "Run", rates: Rates) -> None:
-    # The RFC resets under the smallest frames only.
-    smallest = min(units.mean_frame_bytes(str(size)) for size in run.plan.settings["size"])
-    chosen = {p: rate for p, rate in rates.items() if fmean(p.frame_sizes) <= smallest}
-    for point, repeat in run.interleaved(list(usable(run, chosen, TEST))):
-        timed = point.replace(phase="reset", duration=point["reset_duration"])
-        trial = run.trial(at_rate(timed, rates[point].lower_pps), repeat, _reset_trial)
-        if trial.invalid_reason:
-            fail(run, point, "reset", repeat, trial.invalid_reason)
-            continue
-        lost = (trial.number("sent") or 0) - (trial.number("received") or 0)
-        figures = {name: trial.number(name) for name in ("rate_pps", "reset_ms")}
-        run.results.append(row_of(point, "reset", repeat, **figures, lost_frames=lost))
+class Reset(Test):
+    name = "reset"
+    parameters = profiles.RESET
+    feature = "loss_times"
 
+    def run(self, run: "Run") -> None:
+        # The RFC resets under the smallest frames only.
+        smallest = min(units.mean_frame_bytes(str(size)) for size in run.plan.settings["size"])
+        chosen = [point for point in self.rates if fmean(point.frame_sizes) <= smallest]
+        for point, repeat in run.interleaved(list(self.usable(run, chosen))):
+            timed = point.replace(phase="reset", duration=point["reset_duration"])
+            trial = run.trial(at_rate(timed, self.rates[point].lower_pps), repeat, _reset_trial)
+            if trial.invalid_reason:
+                fail(run, point, "reset", repeat, trial.invalid_reason)
+                continue
+            lost = (trial.number("sent") or 0) - (trial.number("received") or 0)
+            figures = {name: trial.number(name) for name in ("rate_pps", "reset_ms")}
+            run.results.append(row_of(point, "reset", repeat, **figures, lost_frames=lost))
 
-def _report(result: "Result") -> Section:
-    points = phase_points(result, "reset")
-    if not points:
-        return Section()
-    columns = (
-        {"Kind": lambda point: point.parameters["reset_command"] or "software restart"}
-        | mean_of(points, "rate_pps", "Rate")
-        | mean_of(points, "reset_ms")
-        | mean_of(points, "lost_frames")
-    )
-    note = "From the last frame received before the reset to the first one after it."
-    return Section(views=[table("reset", "Reset", points, "reset_ms", columns, note=note)])
+    def conclude(self, result: "Result") -> Findings:
+        points = phase_points(result, "reset")
+        if not points:
+            return Findings()
+        columns = (
+            {"Kind": lambda point: point.parameters["reset_command"] or "software restart"}
+            | mean_of(points, "rate_pps", "Rate")
+            | mean_of(points, "reset_ms")
+            | mean_of(points, "lost_frames")
+        )
+        note = "From the last frame received before the reset to the first one after it."
+        return Findings(views=[table("reset", "Reset", points, "reset_ms", columns, note=note)])
 
-
-def _estimate_s(point: Point) -> list[float]:
-    return [point.seconds("reset_duration") + overhead_s(point)] * point.integer("repeats")
-
-
-TEST = Test("reset", _run, _report, _estimate_s, profiles.RESET, feature="loss_times")
+    def trials_s(self, point: Point) -> list[float]:
+        return [point.seconds("reset_duration") + overhead_s(point)] * point.integer("repeats")

@@ -9,7 +9,7 @@ class Rfc2544(Rfc2544Scenario):
 
     name = "rfc2544"
     reports_throughput = True
-    tests = (latency.TEST, loss.TEST, back_to_back.TEST, recovery.TEST, reset.TEST)
+    tests = (latency.Latency, loss.Loss, back_to_back.BackToBack, recovery.Recovery, reset.Reset)
 
 
 class Rfc2544Throughput(Rfc2544Scenario):
@@ -26,28 +26,28 @@ class Rfc2544Latency(Rfc2544Scenario):
     """Latency at the zero-loss throughput."""
 
     name = "rfc2544-latency"
-    tests = (latency.TEST,)
+    tests = (latency.Latency,)
 
 
 class Rfc2544Loss(Rfc2544Scenario):
     """Frame loss from line rate down to two clean trials in a row."""
 
     name = "rfc2544-loss"
-    tests = (loss.TEST,)
+    tests = (loss.Loss,)
 
 
 class Rfc2544BackToBack(Rfc2544Scenario):
     """The longest burst without loss, and the buffer time (RFC 9004)."""
 
     name = "rfc2544-back-to-back"
-    tests = (back_to_back.TEST,)
+    tests = (back_to_back.BackToBack,)
 
 
 class Rfc2544Recovery(Rfc2544Scenario):
     """How long frames are still lost after an overload ends."""
 
     name = "rfc2544-recovery"
-    tests = (recovery.TEST,)
+    tests = (recovery.Recovery,)
 
 
 class Rfc2544Reset(Rfc2544Scenario):
@@ -57,7 +57,7 @@ class Rfc2544Reset(Rfc2544Scenario):
     """
 
     name = "rfc2544-reset"
-    tests = (reset.TEST,)
+    tests = (reset.Reset,)
     defaults = {"size": profiles.SIZES[:1], "rate": "100%"}
 
 

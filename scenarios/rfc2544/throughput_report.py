@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.points import Point
+from pollbench.analysis.records import Findings
 from pollbench.analysis.views import Curve, Plot, Value, View
-from pollbench.scenarios.rfc2544.base import Section
 from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, notes, phase_points, table
 
 if TYPE_CHECKING:
@@ -84,10 +84,10 @@ def _genomes(points: Sequence[Point]) -> str:
     )
 
 
-def report(result: "Result", *, headline: bool) -> Section:
+def report(result: "Result", *, headline: bool) -> Findings:
     points = phase_points(result, "throughput")
     if not points:
-        return Section()
+        return Findings()
     zero_loss = [point for point in points if point.parameters["goal"] == "0%"]
     keys = naming_keys(points)
     rates = (
@@ -116,7 +116,7 @@ def report(result: "Result", *, headline: bool) -> Section:
         )
     ]
     if not headline:
-        return Section(views=views)
+        return Findings(views=views)
     costs = [name for name in _COSTS if any(point.samples(name) for point in zero_loss)]
     sizes = {point.parameters["size"] for point in points}
     ordered = len(sizes) > 1 and all(isinstance(size, int) for size in sizes)
@@ -137,4 +137,4 @@ def report(result: "Result", *, headline: bool) -> Section:
                     references=references,
                 )
             )
-    return Section([_sentence(point, keys) for point in zero_loss[:_MOST_SENTENCES]], views)
+    return Findings([_sentence(point, keys) for point in zero_loss[:_MOST_SENTENCES]], views=views)

@@ -23,10 +23,11 @@ class Inventory:
     sudo_password: Secret
 
 
-def _members(path: Path, everyone: list[Variables], role: str) -> list[Variables]:
+def _members(
+    path: Path, everyone: list[Variables], groups: list[str], role: str
+) -> list[Variables]:
     members = [host for host in everyone if role in host.groups]
     if not members:
-        groups = sorted({group for host in everyone for group in host.groups})
         raise InputError(
             f"{path}: the group '{role}' is missing or has no host",
             f"Groups with hosts: {', '.join(groups) or 'none'}. docs/lab.md has an example.",
@@ -111,11 +112,11 @@ def _lab(dut: Host, generator: Host) -> Lab:
 
 
 def _load(path: Path, vault_password: Secret) -> Inventory:
-    everyone = read_hosts(path, vault_password)
+    everyone, groups = read_hosts(path, vault_password)
     sudo_password = Secret("sudo password on the lab's hosts: ", os.getenv("ANSIBLE_BECOME_PASS"))
     folder = path.absolute() if path.is_dir() else path.absolute().parent
     duts, generators = (
-        [read_host(host, folder, sudo_password) for host in _members(path, everyone, role)]
+        [read_host(host, folder, sudo_password) for host in _members(path, everyone, groups, role)]
         for role in ROLES
     )
     _check_nothing_shared(duts + generators)

@@ -44,7 +44,7 @@ def _first(variables: Variables, *keys: str) -> tuple[str, str | None]:
     """The first of these variables that is set, and its value."""
     for key in keys:
         if (value := variables.get(key)) not in (None, ""):
-            return key, "".join(str(value))
+            return key, str(value)
     return keys[-1], None
 
 
@@ -127,7 +127,7 @@ def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> Host
     )
     libraries = dpdk_library_path(settings.get("dpdk_prefix", ""))
     node = Node(
-        name="".join(variables.host),
+        name=variables.host,
         cores=tuple(settings["cores"]),
         ports=tuple(settings.get("ports", ())),
         driver=settings.get("driver", Node.driver),

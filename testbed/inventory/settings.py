@@ -17,7 +17,7 @@ KERNEL_MODULES = ("hr_sleep", "kbp")
 def _text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError("this must be text; put it in quotes")
-    return "".join(str(value))  # a plain string, without Ansible's tags
+    return str(value)
 
 
 def _flag(value: Any) -> bool:
