@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pollbench.analysis.metrics import ending, metric
-from pollbench.analysis.stats import Estimate
+from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Value
 
 _QUANTITIES = {

@@ -65,3 +65,7 @@ def metric(name: str) -> Metric:
         if re.fullmatch(pattern, name):
             found = replace(found, **more)  # type: ignore[arg-type]
     return found
+
+
+def never_negative(name: str) -> bool:
+    return metric(name).scale != "signed"

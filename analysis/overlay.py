@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from pollbench.analysis.dataset import Dataset, measured_table
-from pollbench.analysis.points import Point, select
-from pollbench.analysis.summary import metric_plots, sweep_views
+from pollbench.analysis.findings.dataset import Dataset, measured_table
+from pollbench.analysis.findings.summary import metric_plots, sweep_views
+from pollbench.analysis.statistics.points import Repeats, select
 from pollbench.analysis.views import Plot, Row, Table, View
 
 
-def _measured(data: Dataset) -> tuple[list[Point], str]:
+def _measured(data: Dataset) -> tuple[list[Repeats], str]:
     table = measured_table(list(data.runs.values()))
     return data.points(table), table
 
 
-def _by_phase(points: list[Point], table: str) -> list[Plot]:
+def _by_phase(points: list[Repeats], table: str) -> list[Plot]:
     """The tests of one scenario measure at different loads, so each has figures of its own."""
     phases = dict.fromkeys(point.parameters.get("phase") for point in points)
     if len(phases) == 1:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from pollbench.analysis import records
 from pollbench.analysis.columns import as_number
 from pollbench.analysis.errors import InputError, suggest
-from pollbench.analysis.latencies import Latencies
-from pollbench.analysis.records import Claim, Findings, Manifest, Readings, Trial
+from pollbench.analysis.store import records
+from pollbench.analysis.store.latencies import Latencies
+from pollbench.analysis.store.records import Claim, Findings, Manifest, Readings, Trial
 from pollbench.analysis.views import Row, Value
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ class Result:
         return [_Row({c: row.get(c) for c in columns}, self._idle_keys) for row in rows]
 
     def _frame(self, table: str) -> "pd.DataFrame":
-        from pollbench.analysis.frames import Frame
+        from pollbench.analysis.store.frames import Frame
 
         columns, rows = self._table(table)
         frame = Frame(rows, columns=columns)

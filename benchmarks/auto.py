@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis import points as stored
-from pollbench.analysis.records import Readings
-from pollbench.analysis.stats import Estimate
-from pollbench.scenarios.objectives import LATENCY
-from pollbench.scenarios.policies import MARGIN_CORES, Policies
-from pollbench.testbed.bench import Bench
+from pollbench.analysis.statistics import points as stored
+from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.store.records import Readings
+from pollbench.scenarios.tune.objectives import LATENCY
+from pollbench.scenarios.tune.policies import MARGIN_CORES, Policies
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.traffic import Traffic
+from pollbench.testbed.trials.bench import Bench
 
 _AGAINST_BUSY = {
     "link": "vhost",
@@ -42,7 +42,7 @@ def _text(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
     return f"{estimate.mean * scale:.3f}{unit} ({low:.3f} to {high:.3f}, n={estimate.n})"
 
 
-def _split(result: pollbench.Result) -> tuple[stored.Point, list[stored.Point]]:
+def _split(result: pollbench.Result) -> tuple[stored.Repeats, list[stored.Repeats]]:
     busy, *others = stored.in_order(stored.trial_points(result), ["policy", "latency_budget"])
     return busy, others
 

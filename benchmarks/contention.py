@@ -6,9 +6,9 @@ from typing import Any
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.claims import interval_text
-from pollbench.analysis.contention.accuracy import ERROR_BOUND, Accuracy, points
-from pollbench.analysis.contention.model import UNIT_NAMES, Predictor
+from pollbench.analysis.findings.claims import interval_text
+from pollbench.scenarios.papers.contention.accuracy import ERROR_BOUND, Accuracy, points
+from pollbench.scenarios.papers.contention.model import UNIT_NAMES, Predictor
 
 # The paper's most sensitive workload and its most aggressive.
 SETTINGS: dict[str, Any] = {"experiment": "prediction", "workloads": "MON/RE", "repeats": 6}

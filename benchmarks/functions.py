@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.stats import mean_interval
+from pollbench.analysis.statistics.stats import mean_interval
 from pollbench.analysis.views import Row
 
 _SIZES = [64, 1024]

@@ -11,8 +11,8 @@ from tests.program import eal
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.stats import Estimate, mean_interval, paired_ratio
-from pollbench.scenarios.execution import UnmeasuredError
+from pollbench.analysis.statistics.stats import Estimate, mean_interval, paired_ratio
+from pollbench.scenarios.framework.execution import UnmeasuredError
 from pollbench.testbed.build import build_folder
 from pollbench.testbed.lab import local_lab
 

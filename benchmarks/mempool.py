@@ -6,9 +6,9 @@ from typing import Any
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.mempool import FOOTPRINT, saturates, stack_over_ring
-from pollbench.analysis.points import trial_points
-from pollbench.scenarios.mempool import Pools
+from pollbench.analysis.statistics.points import trial_points
+from pollbench.scenarios.papers.mempool import Pools
+from pollbench.scenarios.papers.mempool.findings import FOOTPRINT, saturates, stack_over_ring
 
 SETTINGS: dict[str, Any] = {"finish_nf": "aes", "queues": 1, "repeats": 6, "duration": "500ms"}
 

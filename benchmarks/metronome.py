@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.points import select, trial_points
+from pollbench.analysis.statistics.points import select, trial_points
 
 
 def measure(folder: Path) -> Iterator[Figure]:

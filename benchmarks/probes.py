@@ -10,7 +10,7 @@ from tests.probes import bmcs, trees
 from tests.waiting import descendants
 
 from benchmarks import Figure
-from pollbench.analysis.stats import mean_interval
+from pollbench.analysis.statistics.stats import mean_interval
 from pollbench.testbed.agent import server
 from pollbench.testbed.agent.meters.base import Site
 from pollbench.testbed.agent.meters.window import Window

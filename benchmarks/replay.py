@@ -12,11 +12,11 @@ from typing import Any
 import pollbench
 from benchmarks import Figure
 from pollbench.analysis.columns import describe
-from pollbench.analysis.points import Point, select, trial_points
+from pollbench.analysis.statistics.points import Repeats, select, trial_points
 from pollbench.analysis.views import Row
 from pollbench.scenarios.sweep import Sweep
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.plan import Plan
+from pollbench.testbed.trials.plan import Plan
 
 ALONE: dict[str, Any] = {"repeats": 10, "duration": "200ms", "warmup": "30ms"}
 # Each round starts the programs anew, since where their memory lands is worth a percent or two.
@@ -52,7 +52,7 @@ class Replay(Sweep):
         )
 
 
-def _point(points: Sequence[Point], name: str) -> Point:
+def _point(points: Sequence[Repeats], name: str) -> Repeats:
     return select(points, **{"destinations": "flows", "policy": "busy", **_DUTS[name]})[0]
 
 

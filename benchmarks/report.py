@@ -11,7 +11,7 @@ from statistics import median
 from tests.analysis.made_up import grid, plausible, write_run
 
 from benchmarks import Figure
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Row
 
 _SIZES = (2_500, 5_000, 10_000)

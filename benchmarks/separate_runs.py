@@ -13,11 +13,11 @@ import pollbench
 from benchmarks import Figure
 from benchmarks._shares import change, share_figure
 from pollbench.analysis.compare import compare
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.latencies import percent_of
-from pollbench.analysis.points import Point, trial_points
+from pollbench.analysis.statistics.points import Repeats, trial_points
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.latencies import percent_of
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.plan import Plan
+from pollbench.testbed.trials.plan import Plan
 
 IDENTICAL_RUNS, CHANGED_RUNS, HISTORY_RUNS = 16, 2, 8
 _COVERED = (
@@ -51,12 +51,12 @@ class Ordinary(pollbench.Scenario):
         return replace(plan, points=tuple(points))
 
 
-def _long_run(starts: Sequence[Point], results: Sequence[pollbench.Result], column: str) -> float:
+def _long_run(starts: Sequence[Repeats], results: Sequence[pollbench.Result], column: str) -> float:
     """`starts` is one point, from each of the results."""
     rows = [row | {"repeat": n} for n, row in enumerate(r for point in starts for r in point.rows)]
     percent = percent_of(column, rows[0])
     if percent is None or percent == 50:
-        figure = Point({}, rows).figure(column)
+        figure = Repeats({}, rows).figure(column)
         assert figure
         return figure.value
     merged = Histogram.merged(

@@ -10,13 +10,13 @@ from tests.faulty_dut import build_faulty_dut
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis import cautions
-from pollbench.analysis.points import select, trial_points
-from pollbench.analysis.records import Readings
-from pollbench.testbed.bench import Bench
+from pollbench.analysis.findings import cautions
+from pollbench.analysis.statistics.points import select, trial_points
+from pollbench.analysis.store.records import Readings
+from pollbench.testbed.hosts.process import Command
 from pollbench.testbed.parameters.kinds import Flag
 from pollbench.testbed.parameters.point import Param, Point
-from pollbench.testbed.process import Command
+from pollbench.testbed.trials.bench import Bench
 
 _SHORT = {"duration": "300ms", "warmup": "50ms", "drain": "100ms"}
 

@@ -15,9 +15,9 @@ import pollbench
 from benchmarks import Figure
 from pollbench.scenarios.sweep import Sweep
 from pollbench.testbed.agent import cputime
-from pollbench.testbed.bench import Bench
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.rig import open_rig
+from pollbench.testbed.trials.bench import Bench
 
 _WINDOW_S = 0.1
 

@@ -10,7 +10,7 @@ from tests.sshd.server import running_sshd
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.stats import mean_interval
+from pollbench.analysis.statistics.stats import mean_interval
 from pollbench.testbed.build import build_folder
 from pollbench.testbed.lab import local_lab
 

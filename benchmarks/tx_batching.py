@@ -6,10 +6,14 @@ from typing import Any
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.batching import describe_baseline, latency_contrasts, throughput_contrasts
-from pollbench.analysis.contrast import surest_cut
-from pollbench.analysis.points import trial_points
-from pollbench.scenarios.tx_batching import AdaptiveBatching
+from pollbench.analysis.statistics.contrast import surest_cut
+from pollbench.analysis.statistics.points import trial_points
+from pollbench.scenarios.papers.tx_batching import AdaptiveBatching
+from pollbench.scenarios.papers.tx_batching.model import (
+    describe_baseline,
+    latency_contrasts,
+    throughput_contrasts,
+)
 
 _BOTH: dict[str, Any] = {"tx_batch": [64, "adaptive"], "rx_burst": 64, "ports": 1, "retries": 5}
 LOADED: dict[str, Any] = {

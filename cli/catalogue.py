@@ -11,13 +11,13 @@ from pollbench.analysis.errors import InputError, suggest
 from pollbench.cli import options
 
 if TYPE_CHECKING:
-    from pollbench.scenarios.base import Scenario
+    from pollbench.scenarios.framework.base import Scenario
     from pollbench.testbed.parameters.point import Condition, Param
 
 
 def list_scenarios() -> None:
     """List the scenarios."""
-    from pollbench.scenarios.table import SCENARIOS
+    from pollbench.scenarios.framework.table import SCENARIOS
 
     width = max(map(len, SCENARIOS))
     for name, scenario in SCENARIOS.items():
@@ -86,7 +86,7 @@ def show(
     import shutil
     import textwrap
 
-    from pollbench.scenarios.table import find_scenario
+    from pollbench.scenarios.framework.table import find_scenario
     from pollbench.testbed.parameters.table import TOPICS
 
     chosen = find_scenario(scenario)

@@ -32,7 +32,7 @@ def _print(comparison: "Comparison") -> None:
 
 
 def _plot(results: "list[Result]", folder: Path) -> None:
-    from pollbench.analysis.dataset import Dataset
+    from pollbench.analysis.findings.dataset import Dataset
     from pollbench.analysis.overlay import overlay_views
     from pollbench.analysis.report.exhibits import Exhibits
 

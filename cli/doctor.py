@@ -31,7 +31,7 @@ def _print_finding(status: str, subject: str, text: str, fix: str) -> None:
 def doctor(lab: options.LabFile = None, wait: options.Wait = "0s") -> None:
     """Show what this lab can measure, and how to fix what it cannot."""
     from pollbench.analysis.units import parse_seconds
-    from pollbench.scenarios.execution import load_labs
+    from pollbench.scenarios.framework.execution import load_labs
     from pollbench.testbed.doctor import examine
 
     wait_s, problems = parse_seconds(wait), []

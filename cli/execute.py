@@ -41,7 +41,7 @@ def execute(
     ] = None,
 ) -> None:
     """Run an unmodified DPDK program under a wait policy, to save CPU."""
-    from pollbench.testbed.preload import local_command
+    from pollbench.testbed.duts.preload import local_command
 
     named = {
         "policy": policy,

@@ -22,9 +22,9 @@ def export(
     ] = False,
 ) -> None:
     """Print one of a result's tables. What was not measured is empty, or null in JSON."""
-    from pollbench.analysis import cautions
-    from pollbench.analysis.claims_table import claims_table
-    from pollbench.analysis.dataset import findings_of
+    from pollbench.analysis.findings import cautions
+    from pollbench.analysis.findings.claims_table import claims_table
+    from pollbench.analysis.findings.dataset import findings_of
     from pollbench.analysis.result import Result
     from pollbench.analysis.tables import to_latex, to_markdown, write_csv
     from pollbench.analysis.views import Table

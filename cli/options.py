@@ -9,7 +9,7 @@ from pollbench.analysis.errors import InputError
 
 
 def _scenario_names(incomplete: str) -> list[str]:
-    from pollbench.scenarios.table import SCENARIOS
+    from pollbench.scenarios.framework.table import SCENARIOS
 
     return [name for name in SCENARIOS if name.startswith(incomplete)]
 

@@ -30,16 +30,16 @@ def predict(
     wait: options.Wait = "0s",
 ) -> None:
     """Predict from stored profiles how much each flow of a mix slows down."""
-    from pollbench.analysis import cautions
-    from pollbench.analysis.contention.forecast import Forecast
-    from pollbench.analysis.contention.mixes import flows_of, parse_mix
+    from pollbench.analysis.findings import cautions
     from pollbench.analysis.result import Result
     from pollbench.cli import tables
-    from pollbench.scenarios.contention.keys import Flows
+    from pollbench.scenarios.papers.contention.forecast import Forecast
+    from pollbench.scenarios.papers.contention.keys import FlowList
+    from pollbench.scenarios.papers.contention.mixes import flows_of, parse_mix
 
     if not run and (lab or assignments or out or resume):
         raise InputError("--lab, --set, --out and --resume are for running the mix", "Add --run.")
-    profiled, placed = Result(folder), parse_mix(str(Flows().parse(mix)))
+    profiled, placed = Result(folder), parse_mix(str(FlowList().parse(mix)))
     forecast = Forecast(profiled, placed)
     tables.print_table(forecast.flows())
     if sockets or cores or len(placed) > 1:
@@ -51,8 +51,8 @@ def predict(
     tables.print_warnings(profiled.warnings)
     if run:
         from pollbench.cli.run import measure
-        from pollbench.scenarios import execution
-        from pollbench.scenarios.contention.verify import Verification
+        from pollbench.scenarios.framework import execution
+        from pollbench.scenarios.papers.contention.verify import Verification
 
         given = options.read_assignments(assignments)
         scenario = Verification(profiled, forecast)

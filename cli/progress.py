@@ -9,9 +9,9 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from pollbench.analysis.records import Trial
-from pollbench.scenarios.execution import Campaign, Listener
-from pollbench.scenarios.objectives import LATENCY
+from pollbench.analysis.store.records import Trial
+from pollbench.scenarios.framework.execution import Campaign, Listener
+from pollbench.scenarios.tune.objectives import LATENCY
 
 _PLAN_SHARE = 0.25
 # A log gets a line for each tenth of the trials, and one whenever it has been this long without.

@@ -9,7 +9,7 @@ import typer
 from pollbench.cli import options
 
 if TYPE_CHECKING:
-    from pollbench.testbed.playbook import Event, Listener
+    from pollbench.testbed.provisioning.playbook import Event, Listener
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def provision(
 ) -> None:
     """Install DPDK and the toolchain, build the C programs, and prepare a lab's ports and cores."""
     from pollbench.analysis.units import parse_seconds
-    from pollbench.testbed import provision as plays
+    from pollbench.testbed.provisioning import provision as plays
 
     wait_s = parse_seconds(wait)
     with printing_events("would " if check else "") as show:

@@ -15,7 +15,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.scenarios.base import Scenario
+    from pollbench.scenarios.framework.base import Scenario
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,7 +40,7 @@ class LabRunner:
         from pollbench.analysis.errors import PollbenchError
         from pollbench.analysis.report import write_report
         from pollbench.analysis.units import parse_seconds
-        from pollbench.scenarios import execution
+        from pollbench.scenarios.framework import execution
 
         try:
             wait_s, out = parse_seconds(self.wait), next(self.folders)

@@ -6,8 +6,8 @@ from pollbench.cli import options
 def restore(lab: options.LabFile = None, wait: options.Wait = "0s") -> None:
     """Undo whatever a killed run left changed on the lab's hosts."""
     from pollbench.analysis.units import parse_seconds
-    from pollbench.scenarios.execution import load_labs
-    from pollbench.testbed.rig import open_rig
+    from pollbench.scenarios.framework.execution import load_labs
+    from pollbench.testbed.hosts.rig import open_rig
 
     restored = []
     for pair in load_labs(lab):

@@ -9,7 +9,7 @@ from pollbench.cli import options
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.scenarios.execution import Campaign
+    from pollbench.scenarios.framework.execution import Campaign
 
 _POINTS_SHOWN = 40
 
@@ -42,7 +42,7 @@ def measure(campaign: "Campaign", out: Path | None, resume: bool, wait: str) -> 
     """Run a campaign with progress shown, then print its findings and write its report."""
     from pollbench.analysis.units import parse_seconds
     from pollbench.cli.progress import ProgressListener
-    from pollbench.scenarios import execution
+    from pollbench.scenarios.framework import execution
 
     if resume and out is None:
         raise InputError("--resume needs to know which run", "Add --out with its folder.")
@@ -76,7 +76,7 @@ def run(
     wait: options.Wait = "0s",
 ) -> None:
     """Run a scenario, print its findings and write its report."""
-    from pollbench.scenarios import execution, table
+    from pollbench.scenarios.framework import execution, table
 
     given = options.read_assignments(assignments)
     chosen = table.find_scenario(scenario)()

@@ -73,8 +73,8 @@ def print_table(table: "Table") -> None:
 
 def print_findings(result: "Result") -> None:
     """The headline tables, the finding in words, and what a reader must know about them."""
-    from pollbench.analysis import cautions
-    from pollbench.analysis.dataset import findings_of
+    from pollbench.analysis.findings import cautions
+    from pollbench.analysis.findings.dataset import findings_of
     from pollbench.analysis.views import Table
 
     findings = findings_of(result)

@@ -37,9 +37,9 @@ def tune(
     load_profile=day.csv. Exits 1 if nothing meets the objectives.
     """
     from pollbench.cli.run import measure, print_plan
-    from pollbench.scenarios import execution
+    from pollbench.scenarios.framework import execution
     from pollbench.scenarios.tune import Tune
-    from pollbench.scenarios.tune_findings import winner
+    from pollbench.scenarios.tune.findings import winner
 
     named = {
         "max_latency": latency,

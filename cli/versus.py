@@ -34,7 +34,7 @@ def versus(
     from pollbench.analysis.compare import compare
     from pollbench.cli.compare import exit_by, write_files
     from pollbench.cli.run import measure
-    from pollbench.scenarios import execution
+    from pollbench.scenarios.framework import execution
     from pollbench.scenarios.versus import Versus
 
     named = {"time_limit": within, "thresholds": ";".join(threshold) if threshold else None}

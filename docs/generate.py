@@ -10,7 +10,7 @@ from typing import Any
 
 import pollbench
 from pollbench.cli.catalogue import default_text, explain
-from pollbench.scenarios.table import SCENARIOS
+from pollbench.scenarios.framework.table import SCENARIOS
 from pollbench.testbed.parameters.table import common
 
 _NOTE = "`make docs` writes this page from the code.\n"

@@ -1,4 +1,4 @@
-from pollbench.scenarios.base import Scenario
+from pollbench.scenarios.framework.base import Scenario
 
 
 class Quickstart(Scenario):

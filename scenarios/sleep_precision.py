@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Findings, Readings
-from pollbench.scenarios.base import Scenario
-from pollbench.testbed.bench import Bench, Checked
-from pollbench.testbed.connection import ConnectionLostError
+from pollbench.analysis.errors import InputError
+from pollbench.analysis.store.records import Findings, Readings
+from pollbench.scenarios.framework.base import Scenario
+from pollbench.scenarios.framework.optional import OptionalValues
 from pollbench.testbed.duts.talking import TalkingDut
+from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.rig import program
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Time
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.table import common
-from pollbench.testbed.plan import Plan, read_settings
-from pollbench.testbed.process import Command, Process
-from pollbench.testbed.rig import program
+from pollbench.testbed.trials.bench import Bench, Checked
+from pollbench.testbed.trials.plan import Plan, read_settings
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 SERVICES = ("nanosleep", "nanosleep-precise", "hr_sleep")
 _SLEEP_TIME = Param("sleep_time", Time("1us", "100ms"), "10us", "the time asked for")
@@ -83,6 +83,9 @@ class SleepPrecision(Scenario):
     }
     independent_keys = ("sleep_time",)
 
+    def __init__(self) -> None:
+        self._services = OptionalValues("sleep")
+
     @classmethod
     def params(cls) -> dict[str, Param]:
         """There is no traffic and no DUT, so their keys are null."""
@@ -98,8 +101,7 @@ class SleepPrecision(Scenario):
         settings = read_settings(params, {**self.defaults, **given})
         if unused := [key for key in given if key not in _KEYS]:
             raise InputError(f"{self.name} has no use for {unused[0]}", f"Set {', '.join(_KEYS)}.")
-        self._named = "sleep" in given
-        self._lacking: dict[Bench, dict[str, LabError]] = {}
+        self._services.insist(given)
         rows = itertools.product(*settings.values())
         points = tuple(Point(params, dict(zip(settings, row, strict=True))) for row in rows)
         if any(point.seconds("duration") < 10 * point.seconds("sleep_time") for point in points):
@@ -111,24 +113,10 @@ class SleepPrecision(Scenario):
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         bench.check_probes(plan.points)
-        checked, lacking = Checked(), self._lacking.setdefault(bench, {})
-        for service in (services := dict.fromkeys(point.text("sleep") for point in plan.points)):
-            try:
-                checked.hashes |= check_service(bench, service).hashes
-            except LabError as error:
-                lacking[service] = error
-                # Only a default is left out, and only while another remains.
-                if (
-                    self._named
-                    or isinstance(error, ConnectionLostError)
-                    or lacking.keys() == services.keys()
-                ):
-                    raise
-                checked.caveats.append(f"Not measured: {service} ({error.cause}).")
-        return checked
+        return self._services.check(bench, plan, lambda p: check_service(bench, p[0].text("sleep")))
 
     def run(self, run: "Run") -> None:
-        run.sweep([p for p in run.plan.points if p["sleep"] not in self._lacking[run.bench]])
+        run.sweep(self._services.runnable(run))
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
         with _start(bench, point) as process:
@@ -143,9 +131,9 @@ class SleepPrecision(Scenario):
         return readings
 
     def conclude(self, result: "Result") -> Findings:
-        from pollbench.analysis import summary
         from pollbench.analysis.columns import digits
-        from pollbench.analysis.points import trial_points
+        from pollbench.analysis.findings import summary
+        from pollbench.analysis.statistics.points import trial_points
         from pollbench.analysis.views import HistogramPlot, Plot
 
         points = trial_points(result)

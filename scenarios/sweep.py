@@ -1,5 +1,5 @@
-from pollbench.scenarios.base import Scenario
-from pollbench.testbed import slices
+from pollbench.scenarios.framework.base import Scenario
+from pollbench.testbed.trials import slices
 
 
 class Sweep(Scenario):

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 from pollbench.analysis.compare.arms import ARMS, Arms
 from pollbench.analysis.compare.rules import rules_for, split_setting
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import FAULTY_FRAMES, FIXED_COLUMNS, Findings
+from pollbench.analysis.store.records import FAULTY_FRAMES, FIXED_COLUMNS, Findings
 from pollbench.analysis.units import parse_seconds
 from pollbench.analysis.views import Row
-from pollbench.scenarios.base import Scenario
-from pollbench.testbed import slices
-from pollbench.testbed.bench import Bench, Checked
+from pollbench.scenarios.framework.base import Scenario
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, Kind
 from pollbench.testbed.parameters.point import Param, lookup
-from pollbench.testbed.plan import Plan, make_plan, read_settings
+from pollbench.testbed.trials import slices
+from pollbench.testbed.trials.bench import Bench, Checked
+from pollbench.testbed.trials.plan import Plan, make_plan, read_settings
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 _IN_SLICES = (
     *(column for column in FIXED_COLUMNS if not column.endswith("watts")),
@@ -131,6 +131,6 @@ class Versus(Scenario):
         run.sweep(until=lambda points: Arms(points, thresholds, run.plan.worse).settled())
 
     def conclude(self, result: "Result") -> Findings:
-        from pollbench.analysis.versus import versus_findings
+        from pollbench.analysis.findings.versus import versus_findings
 
         return versus_findings(result)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pollbench.analysis.errors import LabError
-from pollbench.testbed.transport import LocalTransport, Transport
+from pollbench.testbed.hosts.transport import LocalTransport, Transport
 
 VIRTUAL_LINE_RATE_BPS = 10e9
 

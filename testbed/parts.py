@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pollbench.analysis.records import Readings
-from pollbench.testbed.host import Host
+from pollbench.analysis.store.records import Readings
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Process
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Declared, Point
-from pollbench.testbed.process import Process
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pollbench.testbed.build import build_folder
-from pollbench.testbed.calibration import STORE_VARIABLE
+from pollbench.testbed.duts.calibration import STORE_VARIABLE
 from tests.needs import need
 
 pytest_plugins = ["tests.faulty_dut", "tests.sshd.fixtures"]

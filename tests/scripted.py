@@ -1,8 +1,8 @@
 """A scenario whose trials are made up, for tests of all that surrounds a trial."""
 
 import pollbench
-from pollbench.analysis.records import Readings
-from pollbench.testbed.bench import Checked
+from pollbench.analysis.store.records import Readings
+from pollbench.testbed.trials.bench import Checked
 
 
 class Scripted(pollbench.Scenario):

@@ -15,7 +15,7 @@ import typer.main
 from docs import generate
 
 from pollbench.cli.main import app
-from pollbench.scenarios.table import SCENARIOS
+from pollbench.scenarios.framework.table import SCENARIOS
 from tests.needs import need_root
 
 ROOT = Path(__file__).parent.parent

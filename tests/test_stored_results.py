@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import pollbench
-from pollbench.analysis.records import FORMAT_VERSION
+from pollbench.analysis.store.records import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pollbench.analysis import cautions
 from pollbench.analysis.columns import number
 from pollbench.analysis.compare.history import History
 from pollbench.analysis.compare.pairing import Pair, builds, pair_builds, pair_runs
 from pollbench.analysis.compare.rules import Allowance, Rule, rules_for, with_allowances
 from pollbench.analysis.compare.verdict import Change, judge
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.points import BOOKKEEPING, Point
-from pollbench.analysis.records import FAULTY_FRAMES
+from pollbench.analysis.findings import cautions
 from pollbench.analysis.result import Result
+from pollbench.analysis.statistics.points import BOOKKEEPING, Repeats
+from pollbench.analysis.store.records import FAULTY_FRAMES
 
 # Shared out among the metrics and points of a comparison. It covers the noise of the repeats, and
 # not what else differs between separate runs.
@@ -69,13 +69,13 @@ def gaps_of(pair: Pair, metrics: Sequence[str]) -> list[Gap]:
     return gaps
 
 
-def _worth_judging(metric: str, *points: Point) -> bool:
+def _worth_judging(metric: str, *points: Repeats) -> bool:
     """A count of faults matters only where there are some."""
     samples = [value for point in points for value in point.samples(metric)]
     return any(samples) if metric in FAULTY_FRAMES else bool(samples)
 
 
-def _applies(metric: str, base: Point, new: Point) -> bool:
+def _applies(metric: str, base: Repeats, new: Repeats) -> bool:
     # A saturated DUT loses whatever the generator offers beyond it: more loss says nothing.
     overload = metric == "loss_ratio" and new.parameters.get("rate") == "max"
     both = bool(base.samples(metric) and new.samples(metric))
@@ -84,7 +84,7 @@ def _applies(metric: str, base: Point, new: Point) -> bool:
 
 def tests_of(
     pairs: Sequence[Pair], rules: Mapping[str, Rule]
-) -> list[tuple[Pair, Point, Point, str]]:
+) -> list[tuple[Pair, Repeats, Repeats, str]]:
     """Every metric at every point that both sides have."""
     return [
         (pair, pair.base, pair.new, metric)

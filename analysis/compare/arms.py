@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pollbench.analysis import cautions
 from pollbench.analysis.columns import digits
 from pollbench.analysis.compare import (
     FALSE_ALARM_CHANCE,
@@ -18,9 +17,10 @@ from pollbench.analysis.compare import (
 from pollbench.analysis.compare.pairing import Pair
 from pollbench.analysis.compare.rules import Rule, rules_for
 from pollbench.analysis.compare.verdict import Change, judge
-from pollbench.analysis.points import Point, distinguishing, select, trial_points
+from pollbench.analysis.findings import cautions
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import Estimate, sequence_confidence
+from pollbench.analysis.statistics.points import Repeats, distinguishing, select, trial_points
+from pollbench.analysis.statistics.stats import Estimate, sequence_confidence
 from pollbench.analysis.views import Row
 
 ARMS = ("base", "new", "twin")
@@ -29,25 +29,25 @@ ARMS = ("base", "new", "twin")
 @dataclass(frozen=True)
 class Judgement:
     change: Change
-    new: Point
+    new: Repeats
     # The twin over the base, which differ by noise alone.
     twin: Estimate | None
 
 
-def _counterpart(point: Point, others: Sequence[Point], keys: Sequence[str]) -> Point | None:
+def _counterpart(point: Repeats, others: Sequence[Repeats], keys: Sequence[str]) -> Repeats | None:
     return next((other for other in others if point.agrees(other, keys)), None)
 
 
 class Arms:
     def __init__(
         self,
-        points: Sequence[Point],
+        points: Sequence[Repeats],
         thresholds: Sequence[str],
         worse: Mapping[str, str] | None = None,
     ) -> None:
         bases, news, self._twins = (select(points, arm=arm) for arm in ARMS)
         self._keys = list(dict.fromkeys([*distinguishing(bases), *distinguishing(news)]))
-        both: list[tuple[Point | None, Point | None]]
+        both: list[tuple[Repeats | None, Repeats | None]]
         both = [(_counterpart(new, bases, self._keys), new) for new in news]
         if len(bases) > len(news):
             both = [(base, _counterpart(base, news, self._keys)) for base in bases]
@@ -57,16 +57,18 @@ class Arms:
             self.measured, thresholds if self.measured else (), worse
         )
 
-    def _label(self, *sides: Point | None) -> str:
+    def _label(self, *sides: Repeats | None) -> str:
         values: Row = {
             key: value
             for side in filter(None, sides)
             for key in self._keys
             if (value := side.parameters.get(key)) is not None
         }
-        return Point(values).label(self._keys) or "all"
+        return Repeats(values).label(self._keys) or "all"
 
-    def _judge(self, pair: Pair, base: Point, new: Point, metric: str, level: float) -> Judgement:
+    def _judge(
+        self, pair: Pair, base: Repeats, new: Repeats, metric: str, level: float
+    ) -> Judgement:
         change = judge(pair.label, base, new, metric, self.rules[metric], True, level)
         twin = _counterpart(base, self._twins, self._keys)
         floor = twin.ratio(base, metric) if twin else None

@@ -10,10 +10,10 @@ from pollbench.analysis.columns import describe
 from pollbench.analysis.compare.pairing import Pair, pair_runs
 from pollbench.analysis.compare.rules import Allowance
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.points import Point
-from pollbench.analysis.records import MANIFEST_FILE
 from pollbench.analysis.result import Result
-from pollbench.analysis.stats import t_factor
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.statistics.stats import t_factor
+from pollbench.analysis.store.records import MANIFEST_FILE
 
 # With fewer runs than this to spare, the allowance would be too uncertain to be of use.
 FEWEST_DEGREES_OF_FREEDOM = 3
@@ -52,7 +52,7 @@ def _levels(values: Sequence[float]) -> list[list[float]]:
 class History:
     """BASE and the runs before it, oldest first, each with its points by BASE's parameters."""
 
-    runs: list[tuple[Result, dict[str, Point]]]
+    runs: list[tuple[Result, dict[str, Repeats]]]
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -100,5 +100,5 @@ class History:
         return Allowance(math.expm1(min(reach, 100))) if relative else Allowance(0, reach)
 
 
-def _identity(point: Point) -> str:
+def _identity(point: Repeats) -> str:
     return str(sorted((k, v) for k, v in point.parameters.items() if v is not None))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pollbench.analysis.columns import number
-from pollbench.analysis.dataset import Dataset, measured_table
 from pollbench.analysis.errors import InputError, suggest
-from pollbench.analysis.facts import fact_notes, listed
-from pollbench.analysis.points import Point, distinguishing, group, in_order
+from pollbench.analysis.findings.dataset import Dataset, measured_table
 from pollbench.analysis.result import Result
+from pollbench.analysis.statistics.points import Repeats, distinguishing, group, in_order
+from pollbench.analysis.store.facts import fact_notes, listed
 from pollbench.analysis.views import Row, Value
 
 # These name the thing under test or say how long it ran, so two runs may well differ in them.
@@ -20,8 +20,8 @@ class Pair:
     """A side is None if that run does not have the point."""
 
     label: str
-    base: Point | None
-    new: Point | None
+    base: Repeats | None
+    new: Repeats | None
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Pairing:
     own_readings: Sequence[str] = ()
 
 
-def _values(points: Sequence[Point], key: str) -> list[Value]:
+def _values(points: Sequence[Repeats], key: str) -> list[Value]:
     return list(dict.fromkeys(point.parameters.get(key) for point in points))
 
 
-def _differences(base: Sequence[Point], new: Sequence[Point], keys: Sequence[str]) -> list[str]:
-    def text(points: Sequence[Point], key: str) -> str:
+def _differences(base: Sequence[Repeats], new: Sequence[Repeats], keys: Sequence[str]) -> list[str]:
+    def text(points: Sequence[Repeats], key: str) -> str:
         return listed(["unset" if v is None else str(v) for v in _values(points, key)], ",")
 
     return [
@@ -47,13 +47,13 @@ def _differences(base: Sequence[Point], new: Sequence[Point], keys: Sequence[str
     ]
 
 
-def _index(points: Sequence[Point], keys: Sequence[str]) -> dict[tuple[Value, ...], Point]:
+def _index(points: Sequence[Repeats], keys: Sequence[str]) -> dict[tuple[Value, ...], Repeats]:
     return {tuple(map(point.parameters.get, keys)): point for point in points}
 
 
 def _ignored(
-    base: Sequence[Point],
-    new: Sequence[Point],
+    base: Sequence[Repeats],
+    new: Sequence[Repeats],
     keys: Sequence[str],
     asked: Sequence[str],
     added: Sequence[str],
@@ -75,7 +75,7 @@ def _ignored(
 
 
 def _pair(
-    base: list[Point], new: list[Point], ignore: Sequence[str], added: Sequence[str] = ()
+    base: list[Repeats], new: list[Repeats], ignore: Sequence[str], added: Sequence[str] = ()
 ) -> Pairing:
     every = list(base[0].parameters)
     ignored = _ignored(base, new, every, ignore, added)
@@ -86,7 +86,7 @@ def _pair(
             f"BASE and NEW have no point in common: {listed(_differences(base, new, keys))}",
             "Run both with the same settings, or add --ignore KEY for each meant to differ.",
         )
-    union = [Point(dict(zip(keys, values, strict=True))) for values in sides[0] | sides[1]]
+    union = [Repeats(dict(zip(keys, values, strict=True))) for values in sides[0] | sides[1]]
     shown = distinguishing(union) or [key for key in ("policy", "rate", "size") if key in keys]
     pairs = [
         Pair(point.label(shown) or "all", *(s.get(tuple(point.parameters.values())) for s in sides))
@@ -96,7 +96,7 @@ def _pair(
     return Pairing(pairs, [f"Paired points differ in {listed(differing)}."] if differing else [])
 
 
-def _points(result: Result, rows: list[Row], keys: Sequence[str]) -> list[Point]:
+def _points(result: Result, rows: list[Row], keys: Sequence[str]) -> list[Repeats]:
     if not rows:
         raise InputError(f"{result.folder} has no trials", "Complete it with --resume.")
     return group(rows, keys)

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pollbench.analysis.columns import number
 from pollbench.analysis.compare.rules import Allowance, Rule
-from pollbench.analysis.estimators import Figure
-from pollbench.analysis.points import Point
-from pollbench.analysis.stats import Estimate, t_factor
+from pollbench.analysis.statistics.estimators import Figure
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.statistics.stats import Estimate, t_factor
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 MOST_REPEATS = 1000
@@ -83,7 +83,7 @@ def _bounded(change: Change, base_limit: str | None, new_limit: str | None) -> C
     return replace(change, verdict="inconclusive", remark=remark, repeats_needed=None)
 
 
-def _crowded_out(change: Change, base: Point, new: Point, threshold: float) -> bool:
+def _crowded_out(change: Change, base: Repeats, new: Repeats, threshold: float) -> bool:
     """A spinning DUT uses whatever others leave, so its CPU time rises when theirs falls."""
     before, after = (point.samples("other_cpu_cores") for point in (base, new))
     if change.metric != "cpu_cores" or not before or not after:
@@ -91,7 +91,7 @@ def _crowded_out(change: Change, base: Point, new: Point, threshold: float) -> b
     return abs(change.difference.mean + fmean(after) - fmean(before)) <= threshold
 
 
-def _follows_the_load(change: Change, base: Point, new: Point) -> bool:
+def _follows_the_load(change: Change, base: Repeats, new: Repeats) -> bool:
     """What stands beside a throughput was measured at that rate, and so costs more if it rose."""
     for load in _LOADS:
         before, after = base.samples(load), new.samples(load)
@@ -101,7 +101,7 @@ def _follows_the_load(change: Change, base: Point, new: Point) -> bool:
     return False
 
 
-def _resolution(metric: str, *points: Point) -> float:
+def _resolution(metric: str, *points: Repeats) -> float:
     """How far apart a search's bounds are. Repeats that agree exactly are still this coarse."""
     gaps = [
         upper - lower
@@ -145,8 +145,8 @@ def _within(change: Change, allowance: Allowance) -> bool:
 
 def judge(
     label: str,
-    base: Point,
-    new: Point,
+    base: Repeats,
+    new: Repeats,
     metric: str,
     rule: Rule,
     paired: bool,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import matplotlib.style
 
-from pollbench.analysis.cautions import power_notes
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.canvas import Canvas
 from pollbench.analysis.figures.details import draw_histogram, draw_series
 from pollbench.analysis.figures.means import draw_means
 from pollbench.analysis.figures.style import RC
+from pollbench.analysis.findings.cautions import power_notes
+from pollbench.analysis.findings.dataset import Dataset
 from pollbench.analysis.tables import save_csv
 from pollbench.analysis.views import HistogramPlot, Plot, SeriesPlot
 

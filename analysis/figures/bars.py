@@ -8,13 +8,13 @@ from pollbench.analysis.columns import Column, digits, quantity
 from pollbench.analysis.figures.canvas import Canvas, set_scale, wrapped
 from pollbench.analysis.figures.lines import Line, drawable, split
 from pollbench.analysis.figures.panels import error_bars, panel_column, panel_references
-from pollbench.analysis.points import Point
+from pollbench.analysis.statistics.points import Repeats
 from pollbench.analysis.views import Curve, Plot
 
 _MOST_BARS = 30
 
 
-def draw_bars(view: Plot, points: Sequence[Point]) -> Canvas:
+def draw_bars(view: Plot, points: Sequence[Repeats]) -> Canvas:
     """Bars lie on their side, where each has room for its whole name."""
     by = [key for key in dict.fromkeys((view.x, *(view.by or ()))) if key in points[0].parameters]
     every = split(points, by, [])

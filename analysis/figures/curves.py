@@ -11,8 +11,8 @@ from pollbench.analysis.columns import Column, describe, quantity
 from pollbench.analysis.figures.canvas import Canvas, set_scale, wrapped
 from pollbench.analysis.figures.lines import Line, drawable
 from pollbench.analysis.figures.panels import error_bars, panel_column, panel_references
-from pollbench.analysis.points import Point, order
-from pollbench.analysis.stats import Estimate
+from pollbench.analysis.statistics.points import Repeats, order
+from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Curve, Plot, Value
 
 _MOST_LOG_REACH = 1000
@@ -28,7 +28,7 @@ class _XAxis:
     # The values in order, if they are not amounts of one unit.
     categories: list[Value]
 
-    def place(self, point: Point) -> Estimate | None:
+    def place(self, point: Repeats) -> Estimate | None:
         if self.name not in point.parameters:
             return point.estimate(self.name)
         value = point.parameters[self.name]
@@ -45,7 +45,7 @@ class _XAxis:
         return [x * self.column.factor for x, _ in pairs], [y for _, y in pairs]
 
 
-def _x_axis(name: str, points: Sequence[Point]) -> _XAxis:
+def _x_axis(name: str, points: Sequence[Repeats]) -> _XAxis:
     column = describe(name)
     if name not in points[0].parameters:
         return _XAxis(name, column.fitted(v for p in points for v in p.samples(name)), [])
@@ -148,7 +148,7 @@ def _finish_x(axes: Axes, view: Plot, x: _XAxis, places: Sequence[float]) -> Non
         axes.set_xlim(-min(place for place in places if place) / 20, max(places) * 1.4)
 
 
-def draw_lines(view: Plot, points: Sequence[Point], lines: list[Line]) -> Canvas:
+def draw_lines(view: Plot, points: Sequence[Repeats], lines: list[Line]) -> Canvas:
     canvas = Canvas(len(view.y))
     x = _x_axis(view.x, points)
     lines = drawable(lines, canvas)

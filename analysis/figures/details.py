@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter
 
 from pollbench.analysis.columns import describe, digits
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.canvas import Canvas, sample_sizes, set_scale, wrapped
 from pollbench.analysis.figures.lines import Line, chosen_rows, drawable, split
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.points import group, order
+from pollbench.analysis.findings.dataset import Dataset
+from pollbench.analysis.statistics.points import group, order
+from pollbench.analysis.store.histogram import Histogram
 from pollbench.analysis.views import HistogramPlot, SeriesPlot
 
 _DENSITY_BINS = 80

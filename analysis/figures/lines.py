@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.canvas import Canvas
 from pollbench.analysis.figures.style import FAMILY_KEYS, Look, looks
-from pollbench.analysis.points import Point, distinguishing, in_order
+from pollbench.analysis.findings.dataset import Dataset
+from pollbench.analysis.statistics.points import Repeats, distinguishing, in_order
 from pollbench.analysis.views import Row, Value
 
 # More cannot be told apart.
@@ -17,7 +17,7 @@ MOST_LINES = 12
 class Line:
     label: str
     look: Look
-    points: list[Point]
+    points: list[Repeats]
 
 
 def chosen_rows(data: Dataset, table: str, where: Row) -> list[Row]:
@@ -28,14 +28,14 @@ def chosen_rows(data: Dataset, table: str, where: Row) -> list[Row]:
     ]
 
 
-def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str]) -> list[Line]:
+def split(points: Sequence[Repeats], by: Sequence[str] | None, along: Sequence[str]) -> list[Line]:
     """A line per combination of `by`, and of any key that `by` and `along` leave ambiguous."""
     keys = [*(by or ()), *distinguishing(points, given=[*(by or ()), *along])]
     # Each policy and DUT has its own line and name, even where another key would imply it.
     for key in () if "configuration" in (*keys, *along) else ("policy", "dut"):
         if key not in (*keys, *along) and len({p.parameters.get(key) for p in points}) > 1:
             keys.insert(0, key)
-    grouped: dict[tuple[Value, ...], list[Point]] = {}
+    grouped: dict[tuple[Value, ...], list[Repeats]] = {}
     # Runs stay in the order in which they were named.
     for point in in_order(points, [key for key in keys if key != "run"]):
         grouped.setdefault(tuple(map(point.parameters.get, keys)), []).append(point)
@@ -46,7 +46,7 @@ def split(points: Sequence[Point], by: Sequence[str] | None, along: Sequence[str
     ]
 
 
-def _shared(points: Sequence[Point]) -> Row:
+def _shared(points: Sequence[Repeats]) -> Row:
     return {
         key: value
         for key in FAMILY_KEYS

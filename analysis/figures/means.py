@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures.bars import draw_bars
 from pollbench.analysis.figures.canvas import Canvas, sample_sizes
 from pollbench.analysis.figures.curves import draw_lines
 from pollbench.analysis.figures.lines import Line, chosen_rows, split
-from pollbench.analysis.points import Point, distinguishing, group
-from pollbench.analysis.stats import INTERVAL_NAME
+from pollbench.analysis.findings.dataset import Dataset
+from pollbench.analysis.statistics.points import Repeats, distinguishing, group
+from pollbench.analysis.statistics.stats import INTERVAL_NAME
 from pollbench.analysis.views import Plot
 
 
-def _points(view: Plot, data: Dataset) -> list[Point]:
+def _points(view: Plot, data: Dataset) -> list[Repeats]:
     rows = chosen_rows(data, view.table, view.where)
     present = set().union(*rows)
     keys = [key for key in (*data.keys(view.table), *(view.by or ())) if key in present]
@@ -25,7 +25,7 @@ def _points(view: Plot, data: Dataset) -> list[Point]:
     return [point for point in points if any(point.samples(column) for column in view.y)]
 
 
-def _along(view: Plot, points: Sequence[Point]) -> list[str]:
+def _along(view: Plot, points: Sequence[Repeats]) -> list[str]:
     """The parameters that change along one line."""
     if view.x in points[0].parameters:
         return [view.x]

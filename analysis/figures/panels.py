@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pollbench.analysis.columns import Column, describe
-from pollbench.analysis.points import Point
-from pollbench.analysis.stats import Estimate
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Curve, Plot
 
 
@@ -19,7 +19,7 @@ def error_bars(estimates: Sequence[Estimate], factor: float) -> list[list[float]
     ]
 
 
-def panel_column(view: Plot, points: Sequence[Point], name: str) -> tuple[Column, list[float]]:
+def panel_column(view: Plot, points: Sequence[Repeats], name: str) -> tuple[Column, list[float]]:
     """The column in the unit that suits it, and the values that its panel must show."""
     means = [estimate.mean for point in points if (estimate := point.estimate(name))]
     means += [value for curve in panel_references(view, name) for value in curve.y]

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pollbench.analysis import cautions, tables
-from pollbench.analysis.claims_table import claims_table
-from pollbench.analysis.dataset import Dataset, findings_of, run_names
-from pollbench.analysis.facts import fact_notes
+from pollbench.analysis import tables
+from pollbench.analysis.findings import cautions
+from pollbench.analysis.findings.claims_table import claims_table
+from pollbench.analysis.findings.dataset import Dataset, findings_of, run_names
 from pollbench.analysis.output import writing
 from pollbench.analysis.overlay import overlay_views, runs_table, trend_views
-from pollbench.analysis.records import Findings
 from pollbench.analysis.report import context
 from pollbench.analysis.report.exhibits import FIGURES_FOLDER, Exhibit, Exhibits
 from pollbench.analysis.result import Result
+from pollbench.analysis.store.facts import fact_notes
+from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import Table
 
 REPORT_FILE = "report.html"

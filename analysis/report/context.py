@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pollbench.analysis.columns import describe
-from pollbench.analysis.disturbance import disturbance
-from pollbench.analysis.facts import flattened
-from pollbench.analysis.points import Point, distinguishing
 from pollbench.analysis.result import Result
+from pollbench.analysis.statistics.points import Repeats, distinguishing
+from pollbench.analysis.store.disturbance import disturbance
+from pollbench.analysis.store.facts import flattened
 from pollbench.analysis.views import Row
 
 
@@ -42,7 +42,7 @@ def set_up(result: Result) -> dict[str, list[tuple[str, str]]]:
     return {heading: list(flattened(facts)) for heading, facts in sections.items() if facts}
 
 
-def invalid_trials(points: Sequence[Point]) -> list[Row]:
+def invalid_trials(points: Sequence[Repeats]) -> list[Row]:
     keys = distinguishing(points)
     rows: list[Row] = [
         {
@@ -57,7 +57,7 @@ def invalid_trials(points: Sequence[Point]) -> list[Row]:
     return sorted(rows, key=lambda row: int(str(row["trial"])))
 
 
-def disturbed_trials(points: Sequence[Point]) -> list[Row]:
+def disturbed_trials(points: Sequence[Repeats]) -> list[Row]:
     keys = distinguishing(points)
     rows: list[Row] = [
         {

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures import FigureView, save_figure
+from pollbench.analysis.findings.dataset import Dataset
 from pollbench.analysis.tables import save_csv, to_latex, to_markdown
 from pollbench.analysis.views import Table, View
 

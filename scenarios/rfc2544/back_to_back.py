@@ -4,27 +4,21 @@ from dataclasses import replace
 from statistics import stdev
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.store.records import Findings, Readings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.scenarios.rfc2544.base import (
-    Test,
-    fail,
-    overhead_s,
-    row_of,
-    trial_of,
-)
+from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of, trial_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
-from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.kinds import Count
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.search.bisection import bisect
 from pollbench.testbed.search.loads import Loads, SearchError
 from pollbench.testbed.search.throughput import Throughput, line_rate_pps
+from pollbench.testbed.trials.bench import Bench
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 # A burst that is hardly faster than the throughput would say little about a buffer.
 _LEAST_OVERLOAD = 1.05

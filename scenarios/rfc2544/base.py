@@ -6,23 +6,23 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.store.records import Findings, Readings
 from pollbench.analysis.views import Row
-from pollbench.scenarios.experiment import Composite, Experiment, Prepared
+from pollbench.scenarios.framework.experiment import Composite, Experiment, Prepared
 from pollbench.scenarios.rfc2544 import profiles
-from pollbench.testbed.bench import Bench
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import GeneratorKind
-from pollbench.testbed.plan import Plan, Settings
 from pollbench.testbed.search import throughput
 from pollbench.testbed.search.loads import SearchError
 from pollbench.testbed.search.throughput import Throughput
 from pollbench.testbed.traffic import Traffic, smallest_frame_bytes, traffic_of
+from pollbench.testbed.trials.bench import Bench
+from pollbench.testbed.trials.plan import Plan, Settings
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 # The zero-loss throughput of each point whose search succeeded.
 Rates = dict[Point, Throughput]
@@ -95,7 +95,7 @@ def _known_pps(lab: Lab, point: Point) -> float:
     return round(traffic_of(point.replace(rate=point["throughput"]), lab, 0).rate_pps or 0)
 
 
-class _Search(Test):
+class _ThroughputSearch(Test):
     """Section 26.1. As a finding it is made in every repeat, and for the other tests once."""
 
     name = "throughput"
@@ -191,7 +191,7 @@ class Rfc2544Scenario(Composite):
         rates: Rates = {}
         tests = [test(rates) for test in self.tests]
         if self.reports_throughput or self._searches_once():
-            tests.insert(0, _Search(rates, reported=self.reports_throughput))
+            tests.insert(0, _ThroughputSearch(rates, reported=self.reports_throughput))
         return [Prepared(test, [plan]) for test in tests]
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
-from pollbench.analysis.points import Point
-from pollbench.analysis.records import Findings, Trial
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.store.records import Findings, Trial
 from pollbench.analysis.views import Row, Table, Value
 from pollbench.scenarios.rfc2544.tables import notes, phase_points
 from pollbench.testbed.parameters.c_parts import parts_of
@@ -57,7 +57,7 @@ class _Run:
         shortest_s = min(units.parse_seconds(str(value)) for value in self.values(key))
         return shortest_s >= least_s, f"{key} {units.format_seconds(shortest_s)}"
 
-    def measured(self, phase: str, column: str) -> list[Point]:
+    def measured(self, phase: str, column: str) -> list[Repeats]:
         return [point for point in phase_points(self.result, phase) if point.samples(column)]
 
     def repeats(self, phase: str, column: str, least: int) -> tuple[bool | None, str]:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Findings
+from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import HistogramPlot, Plot
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
@@ -12,7 +12,7 @@ from pollbench.testbed.search.loads import at_rate
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 _FIGURES = ("latency_mean_us", "latency_p50_us", "latency_p99_us", "latency_max_us")
 _COPIED = (*_FIGURES, "rate_pps", "loss_ratio", "cpu_cores", "timestamp_method")

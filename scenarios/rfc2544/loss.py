@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Findings
+from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
@@ -14,7 +14,7 @@ from pollbench.testbed.search.throughput import ceiling_pps, line_rate_pps
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 
 def _shares(point: Point) -> list[float]:

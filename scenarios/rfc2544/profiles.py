@@ -3,8 +3,8 @@
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, CommandLine, Count, Load, Percentage, Time
 from pollbench.testbed.parameters.point import Param
-from pollbench.testbed.plan import Settings
 from pollbench.testbed.search import throughput
+from pollbench.testbed.trials.plan import Settings
 
 SIZES = (64, 128, 256, 512, 1024, 1280, 1518)
 PHASES = ("throughput", "latency", "loss", "back-to-back", "recovery", "reset")

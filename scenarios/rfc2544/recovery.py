@@ -3,23 +3,17 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.records import Findings, Readings, Trial
-from pollbench.scenarios.rfc2544.base import (
-    Test,
-    fail,
-    overhead_s,
-    row_of,
-    trial_of,
-)
+from pollbench.analysis.store.records import Findings, Readings, Trial
+from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of, trial_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
-from pollbench.testbed.bench import Bench
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.search.loads import at_rate
 from pollbench.testbed.traffic import Traffic
+from pollbench.testbed.trials.bench import Bench
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 _OVERLOAD = 1.1
 # The time at half the rate, as a share of the overload's.

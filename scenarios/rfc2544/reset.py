@@ -7,19 +7,19 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.store.records import Findings, Readings
 from pollbench.scenarios.rfc2544 import profiles
 from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
-from pollbench.testbed.bench import Bench
-from pollbench.testbed.counts import Counts, required
+from pollbench.testbed.hosts.process import Command
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.process import Command
 from pollbench.testbed.search.loads import at_rate
+from pollbench.testbed.trials.bench import Bench
+from pollbench.testbed.trials.counts import Counts, required
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 # Frames must flow for this share of the window before the reset, and again at its end.
 _MARGIN_SHARE = 0.1

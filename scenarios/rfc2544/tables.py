@@ -4,39 +4,45 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.columns import describe
-from pollbench.analysis.points import Point, distinguishing, in_order, parameter_keys, table_points
-from pollbench.analysis.stats import INTERVAL_NAME
+from pollbench.analysis.statistics.points import (
+    Repeats,
+    distinguishing,
+    in_order,
+    parameter_keys,
+    table_points,
+)
+from pollbench.analysis.statistics.stats import INTERVAL_NAME
 from pollbench.analysis.views import Row, Table, Value
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
-Cell = Callable[[Point], Value]
+Cell = Callable[[Repeats], Value]
 
 
-def phase_points(result: "Result", phase: str) -> list[Point]:
+def phase_points(result: "Result", phase: str) -> list[Repeats]:
     rows = [row for row in result.findings.results if row["phase"] == phase]
     return table_points(rows, parameter_keys(result)) if rows else []
 
 
-def naming_keys(points: Sequence[Point]) -> list[str]:
+def naming_keys(points: Sequence[Repeats]) -> list[str]:
     return ["size", *distinguishing(points, given=["size"])]
 
 
-def notes(point: Point) -> Value:
+def notes(point: Repeats) -> Value:
     noted = [str(row["note"]) for row in point.rows if row.get("note")]
     failed = [f"failed: {row['invalid_reason']}" for row in point.invalid[:1]]
     return "; ".join(dict.fromkeys([*noted, *failed])) or None
 
 
 def mean_of(
-    points: Sequence[Point], name: str, heading: str = "", unit_of: str = ""
+    points: Sequence[Repeats], name: str, heading: str = "", unit_of: str = ""
 ) -> dict[str, Cell]:
     """A column of figures with their intervals, or no column if no point has the figure."""
     samples = [value for point in points for value in point.samples(name)]
     column = describe(name).fitted([v for p in points for v in p.samples(unit_of or name)])
 
-    def cell(point: Point) -> Value:
+    def cell(point: Repeats) -> Value:
         estimate = point.estimate(name)
         return ("≥" if point.limit(name) else "") + column.cell(estimate) if estimate else None
 
@@ -47,7 +53,7 @@ def mean_of(
 def table(
     name: str,
     title: str,
-    points: Sequence[Point],
+    points: Sequence[Repeats],
     counted: str,
     columns: Mapping[str, Cell],
     *,

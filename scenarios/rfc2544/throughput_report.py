@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
-from pollbench.analysis.points import Point
-from pollbench.analysis.records import Findings
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import Curve, Plot, Value, View
 from pollbench.scenarios.rfc2544.tables import mean_of, naming_keys, notes, phase_points, table
 
@@ -22,15 +22,15 @@ _MOST_SENTENCES = 8
 _CURVE_STEPS = 40
 
 
-def _limits(point: Point) -> Value:
+def _limits(point: Repeats) -> Value:
     return ", ".join(dict.fromkeys(str(row["limited_by"]) for row in point.rows)) or None
 
 
-def _line_rate(point: Point) -> Value:
+def _line_rate(point: Repeats) -> Value:
     return next((f"{pps:,.0f}" for pps in point.samples("line_rate_pps")), None)
 
 
-def _sentence(point: Point, keys: Sequence[str]) -> str:
+def _sentence(point: Repeats, keys: Sequence[str]) -> str:
     estimate = point.estimate("throughput_pps")
     settings = point.parameters
     size = f"{settings['size']}-byte" if isinstance(settings["size"], int) else settings["size"]
@@ -53,7 +53,7 @@ def _sentence(point: Point, keys: Sequence[str]) -> str:
     )
 
 
-def _theoretical(points: Sequence[Point]) -> list[Curve]:
+def _theoretical(points: Sequence[Repeats]) -> list[Curve]:
     curves = []
     for directions in dict.fromkeys(point.parameters["directions"] for point in points):
         by_size = {
@@ -75,7 +75,7 @@ def _theoretical(points: Sequence[Point]) -> list[Curve]:
     return curves
 
 
-def _genomes(points: Sequence[Point]) -> str:
+def _genomes(points: Sequence[Repeats]) -> str:
     """RFC 6985: "IMIX" alone does not say what was sent."""
     mixes = dict.fromkeys(s for p in points if isinstance(s := p.parameters["size"], str))
     return "".join(

@@ -1,10 +1,10 @@
 """One trial of what a DUT and a co-runner do to each other."""
 
-from pollbench.analysis.records import Readings
-from pollbench.testbed.bench import Bench
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.corunners.probe import has_corunner, running, why_untimed
+from pollbench.testbed.hosts.process import TrialError
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.process import TrialError
+from pollbench.testbed.trials.bench import Bench
 
 _ALONE_DEADLINE_S = 3600
 # Unless corunner_limit is given, a co-runner gets this many times as long as it took alone.

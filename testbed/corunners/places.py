@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import files, processes, scheduling, tuning, vm
-from pollbench.testbed.connection import ConnectionLostError
 from pollbench.testbed.corunners.programs import Job
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.connection import ConnectionLostError
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Command, Process, TrialError
 from pollbench.testbed.kernel.network import Network, as_root
-from pollbench.testbed.process import Command, Process, TrialError
 
 _LABEL = "co-runner"
 _COPY_DEADLINE_S = 600

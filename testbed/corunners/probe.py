@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.agent import cputime, scheduling
 from pollbench.testbed.corunners.places import PLACES, Seat, Started
 from pollbench.testbed.corunners.programs import CoRunnerKind, Job
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.kernel.network import as_root, require_programs
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters import corunner
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, Meter, ProbeKind
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import SHAPED_PATTERNS
 
 

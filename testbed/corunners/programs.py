@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.testbed.agent import files
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import CommandLine, Count
 from pollbench.testbed.parameters.point import Declared, Param, Point

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.doctor import cabling, hosts, options, probes
 from pollbench.testbed.doctor.finding import Finding, refusal
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.rig import open_rig
 
 # Each finding comes with the heading that it belongs under.
 Findings = Iterator[tuple[str, Finding]]

@@ -10,10 +10,10 @@ from typing import Any
 from pollbench.analysis.errors import PollbenchError
 from pollbench.testbed.doctor.finding import Finding, Status, point_with, refusal
 from pollbench.testbed.generators import builtin
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import DutKind, LinkKind
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import traffic_of
 
 # Copper links take some seconds to come up.

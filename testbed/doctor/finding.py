@@ -8,7 +8,7 @@ from pollbench.analysis.errors import PollbenchError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.table import common
-from pollbench.testbed.plan import make_plan, read_settings
+from pollbench.testbed.trials.plan import make_plan, read_settings
 
 # absent: only the runs that ask for it are affected. warning: runs work, and their numbers may
 # suffer. problem: no run is possible.

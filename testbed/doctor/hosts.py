@@ -7,9 +7,9 @@ from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import files, ports
 from pollbench.testbed.agent.meters.base import cpu_list
 from pollbench.testbed.doctor.finding import Finding, listed, refusal
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig, build_prefix, program
 from pollbench.testbed.links.cable import DPDK_DRIVERS
-from pollbench.testbed.rig import Rig, build_prefix, program
 
 Facts = Mapping[str, Any]
 _PROVISION = "Run `pollbench provision` with the same --lab."

@@ -7,10 +7,10 @@ from pollbench.testbed.agent import files
 from pollbench.testbed.doctor.finding import Finding, point_with
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import PartKind
-from pollbench.testbed.rig import Rig
 
 
 def _available(rig: Rig, **settings: str) -> Finding:

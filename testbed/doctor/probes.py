@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from pollbench.analysis.columns import digits
 from pollbench.analysis.errors import PollbenchError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent import files, tuning
 from pollbench.testbed.agent.meters import bmc, cpu, ipmi
 from pollbench.testbed.agent.meters.table import METERS
 from pollbench.testbed.doctor.finding import Finding, point_with, refusal
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.probes.instruments import Instruments
 from pollbench.testbed.probes.tuning import spared_cpus
-from pollbench.testbed.rig import Rig
 
 _WINDOW_S = 0.3
 _BMC_WINDOW_S = 4 * bmc.INTERVAL_S

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Readings
-from pollbench.testbed import calibration, eal, own_code
-from pollbench.testbed.duts import functions
+from pollbench.analysis.store.records import Readings
+from pollbench.testbed import eal
+from pollbench.testbed.duts import calibration, functions, own_code
 from pollbench.testbed.duts.talking import TalkingDut, options
+from pollbench.testbed.hosts.process import Command
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters import c_parts, forwarder
 from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES, chains
@@ -16,9 +18,7 @@ from pollbench.testbed.parameters.kinds import Count, Kind, PerQueue
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, End, Link
-from pollbench.testbed.process import Command
-from pollbench.testbed.rig import Rig, program
-from pollbench.testbed.siblings import dut_siblings
+from pollbench.testbed.trials.siblings import dut_siblings
 
 # Beside the pools. A ceiling, not a cost: without hugepages, memory is taken as it is touched.
 _BASE_MEMORY_MB = 512

@@ -10,19 +10,19 @@ from functools import partial
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Row
-from pollbench.testbed import calibration, eal, own_code
+from pollbench.testbed import eal
 from pollbench.testbed.agent import cputime, files, programs, telemetry
-from pollbench.testbed.duts import paced
-from pollbench.testbed.host import Host
+from pollbench.testbed.duts import calibration, own_code, paced
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, CommandLine
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, End, Link, Meter
-from pollbench.testbed.process import Command, Process
-from pollbench.testbed.rig import Rig
 
 _MEMORY_MB = 1024
 _PAGE_BYTES = 4096

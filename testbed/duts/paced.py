@@ -3,14 +3,14 @@
 import json
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
-from pollbench.testbed import own_code, preload
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent import files, programs, telemetry
-from pollbench.testbed.host import Host
+from pollbench.testbed.duts import own_code, preload
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import build_prefix
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
-from pollbench.testbed.rig import build_prefix
 
 
 def is_paced(point: Point) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from pollbench.analysis.errors import InputError
+from pollbench.testbed.hosts.process import Command
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.kernel import dut as kernel_dut
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.layout import Layout, layout_of
@@ -15,8 +17,6 @@ from pollbench.testbed.parameters.kinds import Choice, Flag, Time
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, Link
-from pollbench.testbed.process import Command
-from pollbench.testbed.rig import Rig, program
 
 # Per IP version: the DUT's address, the test traffic's destinations, the generator's address and
 # the traffic's sources.

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pollbench.analysis.records import Readings
-from pollbench.testbed import own_code
-from pollbench.testbed.host import Host
+from pollbench.analysis.store.records import Readings
+from pollbench.testbed.duts import own_code
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Process
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.parameters.choosing import Parts
 from pollbench.testbed.parameters.kinds import File
 from pollbench.testbed.parameters.point import Point, Scope
-from pollbench.testbed.process import Process
-from pollbench.testbed.rig import Rig
 
 # Tables of a million routes take some seconds to build.
 _START_DEADLINE_S = 60

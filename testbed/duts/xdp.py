@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from pollbench.testbed.duts.talking import options
+from pollbench.testbed.hosts.process import Command
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.kernel import dut as kernel_dut
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.layout import layout_of
@@ -12,8 +14,6 @@ from pollbench.testbed.parameters import c_parts
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, Link
-from pollbench.testbed.process import Command
-from pollbench.testbed.rig import Rig, program
 
 
 @contextmanager

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.generators import captures
+from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
-from pollbench.testbed.process import Command, Process
-from pollbench.testbed.rig import Rig, program
 from pollbench.testbed.traffic import Traffic
 
 _MEMORY_MB = 512

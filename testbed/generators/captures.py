@@ -6,8 +6,8 @@ from pathlib import Path
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.testbed import traffic
 from pollbench.testbed.agent import processes
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.rig import Rig, program
 
 _READ_DEADLINE_S = 25
 

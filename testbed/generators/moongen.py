@@ -7,16 +7,16 @@ from contextlib import contextmanager
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.agent import files
 from pollbench.testbed.generators import scripted
+from pollbench.testbed.hosts.process import Command
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
-from pollbench.testbed.process import Command
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
 
 _MAX_FRAME_BYTES = 1518

@@ -8,18 +8,18 @@ from ipaddress import IPv4Address
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.agent import processes
-from pollbench.testbed.counts import Counts
 from pollbench.testbed.generators import scripted
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Command
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
-from pollbench.testbed.process import Command
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
+from pollbench.testbed.trials.counts import Counts
 
 Release = tuple[int, int, int]
 

@@ -12,13 +12,13 @@ from importlib import resources
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent import files
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Process, TrialError
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.parts import End, Meter
-from pollbench.testbed.process import Process, TrialError
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic
 
 # Starting DPDK, then waiting for links and for the DUT to pass a frame.

@@ -15,7 +15,7 @@ from pollbench.testbed.guests.image import CPU, Image, build_image
 from pollbench.testbed.guests.qemu import Guest
 from pollbench.testbed.guests.tree import USER
 from pollbench.testbed.inventory.settings import KERNEL_MODULES
-from pollbench.testbed.playbook import Event, Listener
+from pollbench.testbed.provisioning.playbook import Event, Listener
 
 BOOT_DEADLINE_S = 600
 CABLES = 2

@@ -12,10 +12,10 @@ from pollbench.playbooks.filter_plugins.sources import source_hash
 from pollbench.testbed.build import build_folder
 from pollbench.testbed.guests import tree as trees
 from pollbench.testbed.guests.tools import cache_folder, check_installed, run
+from pollbench.testbed.hosts.secret import Secret
 from pollbench.testbed.inventory.settings import KERNEL_MODULES
-from pollbench.testbed.playbook import Event, Listener, Play, run_play
-from pollbench.testbed.provision import single_host_inventory
-from pollbench.testbed.secret import Secret
+from pollbench.testbed.provisioning.playbook import Event, Listener, Play, run_play
+from pollbench.testbed.provisioning.provision import single_host_inventory
 
 # The oldest model with all that DPDK and its AES drivers need; newer ones are slower to emulate.
 CPU = "Westmere"

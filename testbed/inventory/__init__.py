@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pollbench.analysis.errors import InputError, suggest
-from pollbench.testbed.inventory.hosts import Host, read_host
+from pollbench.testbed.hosts.secret import Secret
+from pollbench.testbed.inventory.hosts import InventoryHost, read_host
 from pollbench.testbed.inventory.reader import VAULT_FIX, Variables, read_hosts
 from pollbench.testbed.lab import VIRTUAL_LINE_RATE_BPS, Lab
-from pollbench.testbed.secret import Secret
 
 ROLES = ("dut", "generator")
 
 
 @dataclass(frozen=True)
 class Inventory:
-    hosts: list[Host]
+    hosts: list[InventoryHost]
     labs: list[Lab]
     # What the user has typed so far, so that a playbook need not ask again.
     vault_password: Secret
@@ -41,10 +41,12 @@ def _members(
     return members
 
 
-def _pairs(duts: list[Host], generators: list[Host]) -> list[tuple[Host, Host]]:
+def _pairs(
+    duts: list[InventoryHost], generators: list[InventoryHost]
+) -> list[tuple[InventoryHost, InventoryHost]]:
     key = "pollbench_generator"
     by_name = {host.node.name: host for host in generators}
-    partners: dict[str, Host] = {}
+    partners: dict[str, InventoryHost] = {}
     for dut in duts:
         name = dut.settings.get("generator") or (
             generators[0].node.name if len(by_name) == 1 else ""
@@ -65,7 +67,7 @@ def _pairs(duts: list[Host], generators: list[Host]) -> list[tuple[Host, Host]]:
     return [(dut, by_name[name]) for name, dut in partners.items()]
 
 
-def _check_nothing_shared(hosts: list[Host]) -> None:
+def _check_nothing_shared(hosts: list[InventoryHost]) -> None:
     for first, second in itertools.combinations(hosts, 2):
         for name in ("cores", "ports") if first.machine == second.machine else ():
             if shared := set(getattr(first.node, name)) & set(getattr(second.node, name)):
@@ -76,7 +78,7 @@ def _check_nothing_shared(hosts: list[Host]) -> None:
                 )
 
 
-def _check_cabling(dut: Host, generator: Host) -> None:
+def _check_cabling(dut: InventoryHost, generator: InventoryHost) -> None:
     key, counts = "pollbench_ports", (len(dut.node.ports), len(generator.node.ports))
     if counts[0] != counts[1]:
         fewer, other = (dut, generator) if counts[0] < counts[1] else (generator, dut)
@@ -92,7 +94,7 @@ def _check_cabling(dut: Host, generator: Host) -> None:
         )
 
 
-def _line_rate_bps(dut: Host, generator: Host) -> float:
+def _line_rate_bps(dut: InventoryHost, generator: InventoryHost) -> float:
     key = "pollbench_line_rate"
     rates = {
         host.settings["line_rate"] for host in (dut, generator) if "line_rate" in host.settings
@@ -104,7 +106,7 @@ def _line_rate_bps(dut: Host, generator: Host) -> float:
     return float(rates.pop()) if rates else VIRTUAL_LINE_RATE_BPS
 
 
-def _lab(dut: Host, generator: Host) -> Lab:
+def _lab(dut: InventoryHost, generator: InventoryHost) -> Lab:
     _check_cabling(dut, generator)
     emulated = any(host.settings.get("emulated") for host in (dut, generator))
     line_rate_bps = _line_rate_bps(dut, generator)

@@ -33,8 +33,8 @@ class Assignment:
 
     @property
     def items(self) -> list[tuple[str, object]]:
-        is_list = self.is_yaml and isinstance(self.value, list)
-        return list(zip(self.texts, self.value if is_list else [self.value], strict=False))  # type: ignore[arg-type]
+        values = self.value if self.is_yaml and isinstance(self.value, list) else [self.value]
+        return list(zip(self.texts, values, strict=False))
 
     @property
     def is_base_60(self) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 from pollbench.analysis.errors import InputError
 from pollbench.playbooks.filter_plugins.host_values import dpdk_library_path
 from pollbench.testbed.build import TOOLS_FOLDER
+from pollbench.testbed.hosts.secret import Secret
+from pollbench.testbed.hosts.ssh.target import Target, resolve_target
+from pollbench.testbed.hosts.ssh.transport import SshTransport
+from pollbench.testbed.hosts.transport import LocalTransport
 from pollbench.testbed.inventory.reader import Variables
 from pollbench.testbed.inventory.settings import PREFIX, read_settings
 from pollbench.testbed.lab import Bmc, Node
-from pollbench.testbed.secret import Secret
-from pollbench.testbed.ssh.target import Target, resolve_target
-from pollbench.testbed.ssh.transport import SshTransport
-from pollbench.testbed.transport import LocalTransport
 
 SSH_CONNECTIONS = ("ssh", "smart", "paramiko", "paramiko_ssh")
 # ssh's option for each of Ansible's variables, the name that wins first.
@@ -32,7 +32,7 @@ SUDO_PASSWORDS = ("ansible_sudo_pass", "ansible_become_pass", "ansible_become_pa
 
 
 @dataclass(frozen=True)
-class Host:
+class InventoryHost:
     node: Node
     variables: Variables
     settings: dict[str, Any]
@@ -109,7 +109,7 @@ def _bmc(variables: Variables, settings: dict[str, Any]) -> Bmc:
     return Bmc(**given)
 
 
-def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> Host:
+def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> InventoryHost:
     settings = read_settings(variables)
     if not settings.get("cores"):
         raise variables.mistake(
@@ -142,4 +142,4 @@ def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> Host
         connect=partial(over_ssh, target) if target else LocalTransport,
     )
     machine = (target.address, target.port, target.proxy) if target else ()
-    return Host(node, variables, settings, machine)
+    return InventoryHost(node, variables, settings, machine)

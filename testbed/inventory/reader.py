@@ -9,10 +9,10 @@ from typing import Any
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed import text_files
+from pollbench.testbed.hosts.secret import Secret
 from pollbench.testbed.inventory import pitfalls
 from pollbench.testbed.inventory.as_typed import Assignment
-from pollbench.testbed.playbook import YAML_SUFFIXES, Play, run_once
-from pollbench.testbed.secret import Secret
+from pollbench.testbed.provisioning.playbook import YAML_SUFFIXES, Play, run_once
 
 VAULT_FIX = "Set ANSIBLE_VAULT_PASSWORD_FILE to a file with the right password."
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from pollbench.analysis.records import Readings
-from pollbench.testbed.counts import required
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.duts.talking import TalkingDut
-from pollbench.testbed.process import Command, Process
-from pollbench.testbed.rig import Rig, program
+from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.rig import Rig, program
+from pollbench.testbed.trials.counts import required
 
 # Handing a frame back takes a softirq on the CPU that forwarded it. Where the generator's CPUs
 # have this many times more of them than the DUT's, the frames were forwarded there.

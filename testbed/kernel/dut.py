@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.duts.talking import TalkingDut
+from pollbench.testbed.hosts.process import Process
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.kernel.core_time import CoreTime, core_time
 from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.network import as_root, require_programs
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Link, Meter
-from pollbench.testbed.process import Process
-from pollbench.testbed.rig import Rig, program
 
 LINKS = ("cable", "veth")
 _MAX_FRAME_BYTES = 1518

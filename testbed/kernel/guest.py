@@ -14,11 +14,11 @@ from pollbench.testbed.agent import files, processes, vm
 from pollbench.testbed.guests import BOOT_DEADLINE_S, qemu
 from pollbench.testbed.guests.image import Image, build_image
 from pollbench.testbed.guests.tree import USER
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.transport import Channel, Transport
 from pollbench.testbed.kernel.network import Network
 from pollbench.testbed.lab import Node
-from pollbench.testbed.process import Command, Process
-from pollbench.testbed.transport import Channel, Transport
 
 _COPY_CHUNK_BYTES = 1 << 20
 _RECEIVE = (

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import files, journal, nic, processes
-from pollbench.testbed.host import Host
-from pollbench.testbed.process import Command
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.process import Command
 
 _START_DEADLINE_S = 30
 # The namespace lives while this does, which is until its input closes. No file names it.

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from pollbench.testbed.agent import facts
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.kernel.layout import Layout
 from pollbench.testbed.kernel.network import own_network
 from pollbench.testbed.kernel.ports import Port, guest_port
 from pollbench.testbed.kernel.receive_paths import require, set_path
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Meter
-from pollbench.testbed.rig import Rig
 
 _BRIDGE, _INNER = "pollbench-br", "pollbench-in"
 

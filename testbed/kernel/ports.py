@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pollbench.testbed.agent import files, nic
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.kernel.network import Network
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait

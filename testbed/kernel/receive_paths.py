@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pollbench.analysis.errors import LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent import files, kbp, napi
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.kernel.ports import Port
 from pollbench.testbed.parameters.point import Point
 

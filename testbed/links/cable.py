@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.testbed import eal
 from pollbench.testbed.agent import ports
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
-from pollbench.testbed.rig import Rig
 
 # DPDK drives the last three through their kernel driver.
 DPDK_DRIVERS = (ports.VFIO, "igb_uio", "uio_pci_generic", "mlx4_core", "mlx5_core", "mana")

@@ -7,11 +7,11 @@ from pollbench.analysis.errors import InputError
 from pollbench.testbed import eal
 from pollbench.testbed.agent import processes
 from pollbench.testbed.generators import builtin
+from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
-from pollbench.testbed.rig import Rig, program
 from pollbench.testbed.traffic import Traffic, traffic_of
 
 # The driver keeps every frame in a buffer of the DUT's pool, which bounds their number.

@@ -8,12 +8,12 @@ from functools import partial
 from pollbench.analysis.errors import InputError
 from pollbench.testbed import eal
 from pollbench.testbed.agent import files
-from pollbench.testbed.connection import ConnectionLostError
+from pollbench.testbed.hosts.connection import ConnectionLostError
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
-from pollbench.testbed.rig import Rig
 
 # Takes the socket's path, the port's number and the point; gives the (DUT, generator) devices.
 _Devices = Callable[[str, int, Point], tuple[str, str]]

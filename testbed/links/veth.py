@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed import eal
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.kernel import dut as kernel_dut
 from pollbench.testbed.kernel.core_time import core_time
 from pollbench.testbed.kernel.layout import layout_of
@@ -14,7 +15,6 @@ from pollbench.testbed.links.shared_memory import require_one_machine
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, LinkKind
-from pollbench.testbed.rig import Rig
 
 # What DPDK's AF_XDP driver keeps in a port's fill and completion rings.
 _HELD_MBUFS_PER_PORT = 8192

@@ -1,6 +1,6 @@
 """The keys that choose the parts, and those of the run itself."""
 
-from pollbench.analysis.records import DEFAULT_DUT
+from pollbench.analysis.store.records import DEFAULT_DUT
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.links.table import LINKS

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pollbench.analysis.declarations import baseline
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import JOURNAL_FILE
+from pollbench.analysis.store.records import JOURNAL_FILE
 from pollbench.analysis.views import Value
 from pollbench.testbed.parameters import c_parts
 from pollbench.testbed.parameters.choosing import Parts

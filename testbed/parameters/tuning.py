@@ -9,7 +9,7 @@ from pollbench.testbed.parameters.point import Param
 from pollbench.testbed.parameters.traits import Trait
 
 
-class Frequency(Kind):
+class Megahertz(Kind):
     """Stored in MHz, so that results sort and plot by it."""
 
     def parse(self, text: str) -> Value:
@@ -42,7 +42,7 @@ _SCALED = {"policy": (Trait.SCALES_FREQUENCY,)}
 PARAMS = (
     Param("governor", _GOVERNORS, None, "the DUT host's cpufreq governor", unless=_SCALED),
     Param(
-        "frequency", Frequency(), None, "holds the DUT host's CPUs at a frequency", unless=_SCALED
+        "frequency", Megahertz(), None, "holds the DUT host's CPUs at a frequency", unless=_SCALED
     ),
     Param("cstates", IdleState(), None, "the idle states that the DUT host's CPUs may enter"),
     Param("turbo", Flag(), None, "whether the DUT host's CPUs may exceed their base frequency"),

@@ -2,7 +2,7 @@
 
 import math
 
-from pollbench.analysis.records import BUDGETED_LATENCY, Readings
+from pollbench.analysis.store.records import BUDGETED_LATENCY, Readings
 from pollbench.testbed.parameters.point import Point
 
 _ENERGY = {"joules_per_mpacket": "package_watts", "system_joules_per_mpacket": "system_watts"}

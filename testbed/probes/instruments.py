@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent.meters import window
-from pollbench.testbed.connection import ConnectionLostError
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.connection import ConnectionLostError
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Bmc
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, Meter, ProbeKind
-from pollbench.testbed.rig import Rig
 
 
 def _bmc_fields(bmc: Bmc) -> dict[str, Any]:

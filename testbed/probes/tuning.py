@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.views import Row
 from pollbench.testbed.agent import tuning
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parameters.tuning import PARAMS
 from pollbench.testbed.parts import Dut, ProbeKind
-from pollbench.testbed.rig import Rig
 
 
 def spared_cpus(rig: Rig) -> list[int]:

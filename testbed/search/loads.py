@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from pollbench.analysis.records import Trial
+from pollbench.analysis.store.records import Trial
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.verdict import generator_may_have_lost
+from pollbench.testbed.trials.verdict import generator_may_have_lost
 
 if TYPE_CHECKING:
-    from pollbench.testbed.runner import Measure, Run
+    from pollbench.testbed.trials.runner import Measure, Run
 
 T = TypeVar("T")
 # Rounds of attempts at a rate that the generator has already held: only noise is in the way.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Trial
+from pollbench.analysis.store.records import Trial
 from pollbench.analysis.views import Row
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, Flag, Percentage
@@ -18,7 +18,7 @@ from pollbench.testbed.search.spec import Bounds, Method, SearchSpec
 from pollbench.testbed.traffic import SHAPED_PATTERNS, traffic_of
 
 if TYPE_CHECKING:
-    from pollbench.testbed.runner import Run
+    from pollbench.testbed.trials.runner import Run
 
 METHODS: dict[str, Method] = {"mlrsearch": mlr.search, "bisection": bisection.search}
 # A scenario that searches adds these to its parameters.

@@ -5,12 +5,12 @@ import random
 from contextlib import closing
 from unittest import mock
 
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.records import Manifest, Readings
+from pollbench.analysis.findings.summary import sweep_findings
 from pollbench.analysis.result import Result
-from pollbench.analysis.summary import sweep_findings
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Manifest, Readings
+from pollbench.analysis.store.writer import ResultWriter
 from pollbench.analysis.units import parse_rate
-from pollbench.analysis.writer import ResultWriter
 
 RATES = ("10kpps", "100kpps", "1Mpps")
 HOSTILE = r'=1<script>a("&")</script> $\x{$ | [b]'

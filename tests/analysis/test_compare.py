@@ -4,14 +4,14 @@ from xml.etree import ElementTree
 import pytest
 from tests.analysis.made_up import HOSTILE, cpu_only, grid, plausible, write_run
 
-from pollbench.analysis.cautions import EMULATED
 from pollbench.analysis.compare import compare, judge_pairs
 from pollbench.analysis.compare.pairing import Pair
 from pollbench.analysis.compare.rules import rules_for
 from pollbench.analysis.compare.text import to_summary
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.points import Point
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.findings.cautions import EMULATED
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.store.records import Findings, Readings
 
 SWEEP_METRICS = {"rx_pps": 1e7, "cpu_cores": 1, "latency_p50_us": 50, "latency_p99_us": 90}
 
@@ -21,7 +21,7 @@ def noisy(rng, levels, noise=0.01, repeats=10, **constants):
         {"repeat": i, **constants} | {m: rng.gauss(v, v * noise) for m, v in levels.items()}
         for i in range(repeats)
     ]
-    return Point({}, rows)
+    return Repeats({}, rows)
 
 
 def judged(base, new, metric, *thresholds):
@@ -78,7 +78,7 @@ def test_each_metric_has_its_direction(metric, factor, verdict):
 def test_the_repeats_named_for_an_inconclusive_change_would_decide_it(metric):
     def runs(repeats):
         return [
-            Point({}, [{metric: level * (0.8, 1.2)[i % 2]} for i in range(repeats)])
+            Repeats({}, [{metric: level * (0.8, 1.2)[i % 2]} for i in range(repeats)])
             for level in (100, 85)
         ]
 
@@ -107,7 +107,7 @@ def test_cpu_that_other_programs_gave_back_is_no_regression(others_before, verdi
 )
 def test_searches_decide_nothing_finer_than_their_width(width, new_pps, verdict):
     base, new = (
-        Point({}, 5 * [{"throughput_pps": pps, "upper_bound_pps": pps * (1 + width)}])
+        Repeats({}, 5 * [{"throughput_pps": pps, "upper_bound_pps": pps * (1 + width)}])
         for pps in (100, new_pps)
     )
     assert judged(base, new, "throughput_pps").verdict == verdict
@@ -122,7 +122,7 @@ def test_a_faster_dut_does_not_regress_by_the_cpu_at_its_own_throughput(new_pps,
 
 
 def test_one_repeat_decides_nothing():
-    change = judged(Point({}, [{"rx_pps": 10}]), Point({}, [{"rx_pps": 1}]), "rx_pps")
+    change = judged(Repeats({}, [{"rx_pps": 10}]), Repeats({}, [{"rx_pps": 1}]), "rx_pps")
     assert change.verdict == "inconclusive" and "one repeat" in change.remark
 
 

@@ -4,21 +4,22 @@ import random
 import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
-from pollbench.analysis import cautions, precision
 from pollbench.analysis.columns import describe
-from pollbench.analysis.estimators import WIDENING
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.points import Point, trial_points
-from pollbench.analysis.records import Readings
-from pollbench.analysis.stats import mean_interval, sequence_confidence, t_factor
+from pollbench.analysis.findings import cautions
+from pollbench.analysis.statistics import precision
+from pollbench.analysis.statistics.estimators import WIDENING
+from pollbench.analysis.statistics.points import Repeats, trial_points
+from pollbench.analysis.statistics.stats import mean_interval, sequence_confidence, t_factor
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Table
-from pollbench.testbed.verdict import add_latency
+from pollbench.testbed.trials.verdict import add_latency
 
 ONE_POINT = grid(policy=["metronome"], rate=["1Mpps"])
 
 
 def point_of(column, values, **constants):
-    return Point({}, [{"repeat": n, column: v, **constants} for n, v in enumerate(values)])
+    return Repeats({}, [{"repeat": n, column: v, **constants} for n, v in enumerate(values)])
 
 
 def timed(*samples, **values):
@@ -86,14 +87,14 @@ def test_no_loss_is_an_upper_bound():
 
 
 def test_loss_is_pooled_and_a_burst_is_not_taken_for_many_independent_frames():
-    point = Point({}, [{"loss_ratio": 0.4, "sent": 1e6}, {"loss_ratio": 0, "sent": 3e6}])
+    point = Repeats({}, [{"loss_ratio": 0.4, "sent": 1e6}, {"loss_ratio": 0, "sent": 3e6}])
     found = point.estimate("loss_ratio")
     assert found.mean == pytest.approx(0.1) and found.high > 0.5
 
 
 def test_trials_of_one_start_are_one_sample():
     rows = [{"repeat": n // 10, "cpu_cores": 0.2 + n // 10 / 10} for n in range(30)]
-    assert Point({}, rows).estimate("cpu_cores").n == 3
+    assert Repeats({}, rows).estimate("cpu_cores").n == 3
 
 
 @pytest.mark.parametrize("column", ["other_cpu_cores", "steal_cores"])

@@ -2,11 +2,11 @@ import matplotlib.style
 import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
-from pollbench.analysis.cautions import EMULATED
-from pollbench.analysis.dataset import Dataset
 from pollbench.analysis.figures import draw
 from pollbench.analysis.figures.style import RC, looks
-from pollbench.analysis.records import Findings
+from pollbench.analysis.findings.cautions import EMULATED
+from pollbench.analysis.findings.dataset import Dataset
+from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import Curve, HistogramPlot, Plot, SeriesPlot
 
 

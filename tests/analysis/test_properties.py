@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pollbench.analysis import units
 from pollbench.analysis.columns import quantity
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.histogram import Histogram
+from pollbench.analysis.store.histogram import Histogram
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

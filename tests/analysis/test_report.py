@@ -10,11 +10,11 @@ import pytest
 from tests.analysis.made_up import HOSTILE, cpu_only, grid, plausible, write_run
 from tests.needs import need_program
 
-from pollbench.analysis.cautions import EMULATED
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Claim, Findings
+from pollbench.analysis.findings.cautions import EMULATED
+from pollbench.analysis.findings.summary import sweep_findings
 from pollbench.analysis.report import write_report
-from pollbench.analysis.summary import sweep_findings
+from pollbench.analysis.store.records import Claim, Findings
 from pollbench.analysis.tables import latex_text, markdown_text, write_csv
 from pollbench.analysis.views import Plot
 

@@ -6,9 +6,9 @@ import pytest
 from tests.analysis.made_up import grid, write_run
 
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.records import Readings
 from pollbench.analysis.result import Result
-from pollbench.analysis.writer import ResultWriter
+from pollbench.analysis.store.records import Readings
+from pollbench.analysis.store.writer import ResultWriter
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import random
 import pytest
 from scipy import stats
 
-from pollbench.analysis.stats import (
+from pollbench.analysis.statistics.stats import (
     Estimate,
     mean_interval,
     paired_difference,

@@ -4,8 +4,8 @@ import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
 from pollbench.analysis.columns import describe
-from pollbench.analysis.points import distinguishing, group, select, trial_points
-from pollbench.analysis.stats import Estimate
+from pollbench.analysis.statistics.points import distinguishing, group, select, trial_points
+from pollbench.analysis.statistics.stats import Estimate
 from pollbench.cli.tables import print_findings
 
 

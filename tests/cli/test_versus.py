@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 import pollbench
-from pollbench.analysis import cautions
 from pollbench.analysis.compare.arms import Arms
-from pollbench.analysis.points import Point
-from pollbench.analysis.records import Readings
+from pollbench.analysis.findings import cautions
+from pollbench.analysis.statistics.points import Repeats
+from pollbench.analysis.store.records import Readings
 from pollbench.scenarios.versus import Versus
 from pollbench.testbed.lab import local_lab
 
@@ -103,7 +103,7 @@ def arms(n, **levels):
     rng = random.Random(1)
     drift = [rng.uniform(0.7, 1.3) for _ in range(n)]
     return [
-        Point(
+        Repeats(
             {"arm": arm},
             [{"repeat": r, "rx_pps": level * drift[r] * rng.gauss(1, 0.002)} for r in range(n)],
         )

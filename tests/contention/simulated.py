@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from types import SimpleNamespace
 
-from pollbench.analysis.contention.mixes import CHAINS
-from pollbench.analysis.records import Findings, Readings
-from pollbench.scenarios.contention.paper import Contention
-from pollbench.scenarios.experiment import prepare
-from pollbench.scenarios.scale import Scale
+from pollbench.analysis.store.records import Findings, Readings
+from pollbench.scenarios.framework.experiment import prepare
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.papers.contention.mixes import CHAINS
+from pollbench.scenarios.papers.contention.paper import Contention
 from pollbench.testbed.lab import Lab, Node
 from tests.analysis.made_up import write_run
 

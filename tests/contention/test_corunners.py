@@ -7,16 +7,16 @@ from dataclasses import replace
 import pytest
 
 import pollbench
-from pollbench.analysis.corunner import corunner_findings
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.scenarios.corunner import CoRunning
+from pollbench.scenarios.corunner.findings import corunner_findings
 from pollbench.testbed.agent import scheduling
-from pollbench.testbed.bench import Bench
 from pollbench.testbed.corunners.both_ways import measure_both_ways
 from pollbench.testbed.corunners.probe import running
 from pollbench.testbed.corunners.programs import PROGRAMS
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.rig import open_rig
+from pollbench.testbed.trials.bench import Bench
 from tests.analysis.made_up import grid, write_run
 from tests.needs import need_program
 

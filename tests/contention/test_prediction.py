@@ -6,12 +6,12 @@ import statistics
 import pytest
 
 from pollbench import InputError, LabError
-from pollbench.analysis.contention import mixes
-from pollbench.analysis.contention.model import Predictor, jackknife
-from pollbench.analysis.contention.observed import Case
-from pollbench.analysis.stats import mean_interval
-from pollbench.scenarios.contention.keys import Flows
-from pollbench.scenarios.contention.seating import Socket, group_cpus, seat
+from pollbench.analysis.statistics.stats import mean_interval
+from pollbench.scenarios.papers.contention import mixes
+from pollbench.scenarios.papers.contention.keys import FlowList
+from pollbench.scenarios.papers.contention.model import Predictor, jackknife
+from pollbench.scenarios.papers.contention.observed import Case
+from pollbench.scenarios.papers.contention.seating import Socket, group_cpus, seat
 from tests.analysis.made_up import cpu_only, grid, write_run
 from tests.contention.simulated import Machine, planned, saturating, study
 
@@ -71,11 +71,11 @@ def test_predict_refuses_what_it_has_no_profile_of(cli, profiled, tmp_path):
 @pytest.mark.parametrize("text", ["", "MON/", "MON///RE", "0xMON", "17xMON", "MOM", "2x"])
 def test_bad_mixes(text):
     with pytest.raises(InputError):
-        Flows().parse(text)
+        FlowList().parse(text)
 
 
 def test_mixes_have_one_spelling_and_each_placement_comes_once():
-    assert Flows().parse("mon/ MON/L3+Firewall//re") == "2xMON/l3+firewall//RE"
+    assert FlowList().parse("mon/ MON/L3+Firewall//re") == "2xMON/l3+firewall//RE"
     assert len(mixes.placements(6 * ["MON", "FW"], 2, 6)) == 4
     assert len(mixes.placements(list("ABCDEF"), 3, 2)) == 15
     assert len(mixes.placements(list("ABC"), 2, 3)) == 4

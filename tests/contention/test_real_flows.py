@@ -3,13 +3,13 @@
 from contextlib import closing
 
 import pollbench
-from pollbench.analysis.contention.mixes import SYNTHETIC_READS
-from pollbench.scenarios.contention.experiments import Throttling
-from pollbench.scenarios.contention.seating import seat, sockets_of
-from pollbench.scenarios.contention.trials import Stage
-from pollbench.testbed.bench import Bench
+from pollbench.scenarios.papers.contention.experiments import Throttling
+from pollbench.scenarios.papers.contention.mixes import SYNTHETIC_READS
+from pollbench.scenarios.papers.contention.seating import seat, sockets_of
+from pollbench.scenarios.papers.contention.trials import Stage
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.rig import open_rig
+from pollbench.testbed.trials.bench import Bench
 
 SMALL = {"routes": 16, "destinations": "flows", "flows": 256, "least_cpu": "0%", "competitors": 1}
 

@@ -4,8 +4,8 @@ import gc
 from unittest import mock
 
 import pollbench
-from pollbench.analysis.records import Findings
-from pollbench.testbed import connection
+from pollbench.analysis.store.records import Findings
+from pollbench.testbed.hosts import connection
 
 # Ten milliseconds of real traffic. Whether the generator holds its rate matters little here.
 _BRIEF = {"rate": "20kpps", "duration": "10ms", "warmup": "0s", "retries": 0}

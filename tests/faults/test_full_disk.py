@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 import pollbench
-from pollbench.analysis.records import Readings
 from pollbench.analysis.report import write_report
 from pollbench.analysis.result import read_journal
-from pollbench.analysis.writer import ResultWriter
+from pollbench.analysis.store.records import Readings
+from pollbench.analysis.store.writer import ResultWriter
 from pollbench.testbed.agent import files
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.rig import open_rig
 from tests.faults import leftovers
 from tests.needs import need, need_program, need_root
 from tests.scripted import Scripted

@@ -3,11 +3,12 @@
 import pytest
 
 import pollbench
-from pollbench.scenarios.mempool import Pools
+from pollbench.scenarios.papers.mempool import Pools
+from pollbench.scenarios.papers.tx_batching import AdaptiveBatching
 from pollbench.scenarios.sweep import Sweep
-from pollbench.scenarios.tx_batching import AdaptiveBatching
-from pollbench.testbed import eal, siblings
+from pollbench.testbed import eal
 from pollbench.testbed.lab import Lab, Node
+from pollbench.testbed.trials import siblings
 
 
 def lab_with(*cores, ports=()):

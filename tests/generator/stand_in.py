@@ -4,16 +4,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from pollbench.testbed import verdict
-from pollbench.testbed.bench import Meters
 from pollbench.testbed.generators.scripted import to_lua
 from pollbench.testbed.generators.table import GENERATORS
-from pollbench.testbed.host import Host
+from pollbench.testbed.hosts.host import Host
+from pollbench.testbed.hosts.rig import Rig
+from pollbench.testbed.hosts.transport import LocalTransport
 from pollbench.testbed.lab import Lab, Node
 from pollbench.testbed.parts import End
-from pollbench.testbed.rig import Rig
 from pollbench.testbed.traffic import Traffic
-from pollbench.testbed.transport import LocalTransport
+from pollbench.testbed.trials import verdict
+from pollbench.testbed.trials.bench import Meters
 
 PORTS = ("0000:03:00.0", "0000:03:00.1")
 RING_FRAMES = 1024

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from pollbench.scenarios.execution import Listener, execute, plan_campaign
-from pollbench.scenarios.table import find_scenario
+from pollbench.scenarios.framework.execution import Listener, execute, plan_campaign
+from pollbench.scenarios.framework.table import find_scenario
 from pollbench.testbed.lab import local_lab
 from tests.needs import need_root
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pollbench.analysis.errors import InputError
-from pollbench.scenarios.table import find_scenario
+from pollbench.scenarios.framework.table import find_scenario
 from tests.generator.stand_in import cabled_lab
 
 

@@ -10,7 +10,7 @@ import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from pollbench.analysis.errors import LabError
-from pollbench.analysis.records import EMULATED
+from pollbench.analysis.store.records import EMULATED
 from pollbench.testbed.inventory import load_labs
 
 pytestmark = [pytest.mark.guests, pytest.mark.timeout(1500)]

@@ -3,7 +3,7 @@
 import pytest
 
 import pollbench
-from pollbench.testbed.load_profile import MAX_ROWS, read_shape
+from pollbench.testbed.traffic.load_profile import MAX_ROWS, read_shape
 from tests.input.editors import EDITORS, SPREADSHEETS, UNREADABLE
 
 DAY = "hour p95_load\n6 50\n\n12 50 # lunch\n12 200\n18 0.0\n"

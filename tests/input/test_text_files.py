@@ -3,7 +3,7 @@
 import pytest
 
 from pollbench.analysis.errors import InputError
-from pollbench.scenarios.table import find_scenario
+from pollbench.scenarios.framework.table import find_scenario
 from pollbench.testbed.inventory import load_labs
 from tests.input.editors import EDITORS, UNREADABLE
 from tests.inventory.test_inventory import DESCRIPTION, INI, YAML, with_dut

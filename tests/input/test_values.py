@@ -12,10 +12,10 @@ from scapy.utils import wrpcap, wrpcapng
 
 from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
+from pollbench.scenarios.framework.table import SCENARIOS
 from pollbench.scenarios.sweep import Sweep
-from pollbench.scenarios.table import SCENARIOS
-from pollbench.testbed import plan
 from pollbench.testbed.parameters.table import PARAMS
+from pollbench.testbed.trials import plan
 from tests.analysis.test_properties import seeded
 from tests.nf.frames import frame
 from tests.testbed.test_plan import LOCAL

@@ -7,15 +7,15 @@ import pytest
 
 import pollbench
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.scenarios.experiment import prepare
-from pollbench.scenarios.kernel_polling import RoundTrips
-from pollbench.scenarios.scale import Scale
+from pollbench.scenarios.framework.experiment import prepare
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.papers.kernel_polling import RoundTrips
 from pollbench.scenarios.sweep import Sweep
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.guest import copy_disk
 from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.lab import Lab, Node, local_lab
-from pollbench.testbed.rig import open_rig
 
 
 def lab_with(cores):

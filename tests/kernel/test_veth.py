@@ -111,7 +111,7 @@ def test_a_path_that_was_asked_for_is_never_left_out(kernel_lab, tmp_path):
 @pytest.mark.guests
 @pytest.mark.timeout(1200)
 def test_a_guest_gets_the_path_too_and_emulation_is_marked(kernel_lab, tmp_path):
-    from pollbench.analysis.records import EMULATED
+    from pollbench.analysis.store.records import EMULATED
     from pollbench.testbed.agent.vm import has_kvm
 
     settings = {"dut": "socket", "place": "guest", "receive_path": "threaded", "rate": "50pps"}

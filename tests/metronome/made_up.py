@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from pollbench.analysis.columns import quantity
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.records import Readings
-from pollbench.scenarios.experiment import prepare
-from pollbench.scenarios.metronome import Metronome
-from pollbench.scenarios.metronome.ramp import add_ramp_columns
-from pollbench.scenarios.scale import Scale
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Readings
+from pollbench.scenarios.framework.experiment import prepare
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.papers.metronome import Metronome
+from pollbench.scenarios.papers.metronome.ramp import add_ramp_columns
 from pollbench.testbed.lab import Lab, Node
 from tests.analysis.made_up import write_run
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from pollbench.analysis.claims import judge
-from pollbench.analysis.dataset import Dataset
-from pollbench.analysis.evidence import Evidence
 from pollbench.analysis.figures import draw
-from pollbench.analysis.metronome_model import Model
-from pollbench.analysis.records import Findings
-from pollbench.scenarios.metronome import PAPER, Metronome
-from pollbench.scenarios.metronome.distribution import distance
+from pollbench.analysis.findings.claims import judge
+from pollbench.analysis.findings.dataset import Dataset
+from pollbench.analysis.findings.evidence import Evidence
+from pollbench.analysis.store.records import Findings
+from pollbench.scenarios.papers.metronome import PAPER, Metronome
+from pollbench.scenarios.papers.metronome.distribution import distance
+from pollbench.scenarios.papers.metronome.model import Model
 from tests.metronome import made_up
 
 CLAIMS = {claim.figure: claim for claim in PAPER.claims}

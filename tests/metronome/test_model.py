@@ -8,9 +8,9 @@ from statistics import fmean
 
 import pytest
 
-from pollbench.analysis import metronome_model
 from pollbench.analysis.errors import InputError
-from pollbench.analysis.metronome_model import Model
+from pollbench.scenarios.papers.metronome import model as metronome_model
+from pollbench.scenarios.papers.metronome.model import Model
 
 
 def simulate(model, rho, cycles=40_000):

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 import pollbench
-from pollbench.analysis import cautions
 from pollbench.analysis.errors import InputError
-from pollbench.scenarios.base import Scenario
-from pollbench.testbed import calibration
-from pollbench.testbed.calibration import COLUMNS
+from pollbench.analysis.findings import cautions
+from pollbench.scenarios.framework.base import Scenario
+from pollbench.testbed.duts import calibration
+from pollbench.testbed.duts.calibration import COLUMNS
+from pollbench.testbed.hosts.rig import new_owner, open_rig
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.rig import new_owner, open_rig
 
 OLD_RESULT = Path(__file__).parents[1] / "stored/format-1"
 # No host is this slow, so these can only have come from the store.

@@ -1,6 +1,6 @@
 """A result says when auto could not wait as it would have."""
 
-from pollbench.analysis import cautions
+from pollbench.analysis.findings import cautions
 from tests.analysis.made_up import grid, plausible, write_run
 
 

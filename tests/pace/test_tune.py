@@ -3,11 +3,11 @@
 import pytest
 
 import pollbench
-from pollbench.analysis.records import Readings
-from pollbench.scenarios.objectives import LATENCY
-from pollbench.scenarios.policies import Policies
+from pollbench.analysis.store.records import Readings
 from pollbench.scenarios.tune import Tune
-from pollbench.scenarios.tune_findings import winner
+from pollbench.scenarios.tune.findings import winner
+from pollbench.scenarios.tune.objectives import LATENCY
+from pollbench.scenarios.tune.policies import Policies
 
 
 def modelled(scenario, change=lambda point, values: None):

@@ -5,16 +5,16 @@ import random
 
 import pytest
 
-from pollbench.analysis.claims import judge
-from pollbench.analysis.evidence import Evidence
-from pollbench.analysis.records import Findings, Readings
+from pollbench.analysis.findings.claims import judge
+from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.report import write_report
-from pollbench.scenarios.experiment import prepare
-from pollbench.scenarios.kernel_polling import KernelPolling
-from pollbench.scenarios.mempool import Mempool
-from pollbench.scenarios.scale import Scale
-from pollbench.scenarios.tx_batching import TxBatching
-from pollbench.scenarios.zero_loss import ZeroLoss
+from pollbench.analysis.store.records import Findings, Readings
+from pollbench.scenarios.framework.experiment import prepare
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.framework.zero_loss import ZeroLoss
+from pollbench.scenarios.papers.kernel_polling import KernelPolling
+from pollbench.scenarios.papers.mempool import Mempool
+from pollbench.scenarios.papers.tx_batching import TxBatching
 from pollbench.testbed.lab import Lab, Node
 from tests.analysis.made_up import write_run
 

@@ -3,19 +3,19 @@
 import pytest
 
 import pollbench
-from pollbench.analysis.claims import PaperClaim, below
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import Readings
+from pollbench.analysis.findings.claims import PaperClaim, below
 from pollbench.analysis.report import write_report
 from pollbench.analysis.result import Result
-from pollbench.scenarios.base import Scenario
-from pollbench.scenarios.execution import UnmeasuredError, plan_campaign
-from pollbench.scenarios.experiment import Experiment
+from pollbench.analysis.store.records import Readings
+from pollbench.scenarios.framework.base import Scenario
+from pollbench.scenarios.framework.execution import UnmeasuredError, plan_campaign
+from pollbench.scenarios.framework.experiment import Experiment
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.framework.study import Paper, Study
 from pollbench.scenarios.papers import Papers
-from pollbench.scenarios.scale import Scale
-from pollbench.scenarios.study import Paper, Study
-from pollbench.testbed.bench import Checked
 from pollbench.testbed.lab import Lab, Node
+from pollbench.testbed.trials.bench import Checked
 
 TWO_CPUS = Lab("local", Node("dut", (1,)), Node("generator", (0,)))
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pollbench.analysis.claims import PaperClaim, above, below, judge, within
-from pollbench.analysis.evidence import Evidence, LackingError, NoDataError
-from pollbench.analysis.records import Findings, Readings
-from pollbench.analysis.stats import Estimate
+from pollbench.analysis.findings.claims import PaperClaim, above, below, judge, within
+from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
+from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.store.records import Findings, Readings
 from tests.analysis.made_up import grid, write_run
 
 MET, CONTRADICTED, OPEN = (

@@ -18,7 +18,7 @@ from tests.probes.trees import report_of, under, write
 CPU = min(os.sched_getaffinity(0))
 # The kernel's software unit, whose event 0 counts a CPU's nanoseconds.
 SOFTWARE = 1
-CPU_CLOCK = events.Event(SOFTWARE, 0)
+CPU_CLOCK = events.PerfEvent(SOFTWARE, 0)
 UNITS = "bus/event_source/devices"
 
 
@@ -126,12 +126,12 @@ def test_an_event_is_assembled_from_scattered_fields(tmp_path):
         tmp_path,
         files | under("format", event="config:0-7,32-35", umask="config:8-15", edge="config:18"),
     )
-    assert events.named(str(tmp_path), "e") == events.Event(17, 0x1_0004_03C7)
+    assert events.named(str(tmp_path), "e") == events.PerfEvent(17, 0x1_0004_03C7)
 
 
 def test_the_kernels_counters_are_read_and_a_missing_one_spares_the_rest():
     need_root("count on a whole CPU")
-    unknown = events.Event(SOFTWARE, 999)
+    unknown = events.PerfEvent(SOFTWARE, 999)
     names = {"cycles": CPU_CLOCK, "instructions": CPU_CLOCK, "llc_references": unknown}
     meter = perf.CoreCounters(Site(), names)
     meter.prepare([CPU], None)

@@ -6,8 +6,8 @@ import yaml
 
 from pollbench.testbed.doctor import cabling, hosts
 from pollbench.testbed.doctor.finding import point_with
+from pollbench.testbed.hosts.rig import open_rig
 from pollbench.testbed.lab import Lab, Node, local_lab
-from pollbench.testbed.rig import open_rig
 
 PORT = "0000:3b:00.0"
 LAB = Lab("remote", Node("dut", (2,), ("d0", "d1")), Node("tester", (2,), ("g0", "g1")))

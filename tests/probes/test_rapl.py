@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pollbench.analysis.records import Readings
+from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent.meters import rapl, window
 from pollbench.testbed.agent.meters.base import Site
 from pollbench.testbed.probes.derived import derive

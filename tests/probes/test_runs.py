@@ -11,9 +11,9 @@ import yaml
 
 import pollbench
 from pollbench.analysis.report import write_report
-from pollbench.testbed import bench
 from pollbench.testbed.probes.instruments import Instruments
 from pollbench.testbed.probes.tuning import Tuning
+from pollbench.testbed.trials import bench
 from tests.needs import need_root
 from tests.probes import bmcs
 from tests.probes.trees import CPU, contents, power_management, powercap, write

@@ -4,13 +4,13 @@ import pytest
 
 import pollbench
 from pollbench.analysis.compare import compare
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.records import Readings
 from pollbench.analysis.report import write_report
-from pollbench.scenarios.execution import UnmeasuredError
-from pollbench.testbed.bench import Bench
-from pollbench.testbed.process import TrialError
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Readings
+from pollbench.scenarios.framework.execution import UnmeasuredError
+from pollbench.testbed.hosts.process import TrialError
 from pollbench.testbed.traffic import traffic_of
+from pollbench.testbed.trials.bench import Bench
 
 pytestmark = pytest.mark.usefixtures("quick")
 ONE = {"size": 64, "repeats": 1}

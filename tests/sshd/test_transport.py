@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from pollbench.analysis.errors import LabError
+from pollbench.testbed.hosts.ssh import transport as ssh
 from pollbench.testbed.inventory import load_labs
-from pollbench.testbed.ssh import transport as ssh
 from tests.sshd.server import free_port, make_key
 
 

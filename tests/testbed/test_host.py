@@ -9,11 +9,11 @@ from tests.waiting import descendants, is_running, wait_until
 
 from pollbench.analysis.errors import LabError
 from pollbench.testbed.agent import journal, lock, server
-from pollbench.testbed.connection import Connection, ConnectionLostError
+from pollbench.testbed.hosts.connection import Connection, ConnectionLostError
+from pollbench.testbed.hosts.process import Command, TrialError
+from pollbench.testbed.hosts.rig import open_rig
+from pollbench.testbed.hosts.transport import LocalTransport
 from pollbench.testbed.lab import local_lab
-from pollbench.testbed.process import Command, TrialError
-from pollbench.testbed.rig import open_rig
-from pollbench.testbed.transport import LocalTransport
 
 pytestmark = pytest.mark.usefixtures("quick")
 

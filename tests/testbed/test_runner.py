@@ -4,8 +4,8 @@ import pytest
 from tests.scripted import Scripted
 
 import pollbench
-from pollbench.scenarios.execution import UnmeasuredError
-from pollbench.testbed.process import TrialError
+from pollbench.scenarios.framework.execution import UnmeasuredError
+from pollbench.testbed.hosts.process import TrialError
 
 pytestmark = pytest.mark.usefixtures("quick")
 SWEEP = {"rate": ["1kpps", "2kpps", "3kpps"], "repeats": 4}

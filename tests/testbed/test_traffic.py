@@ -6,7 +6,7 @@ import pytest
 from tests.needs import need_program
 
 import pollbench
-from pollbench.scenarios.execution import UnmeasuredError
+from pollbench.scenarios.framework.execution import UnmeasuredError
 
 
 @pytest.mark.parametrize("link", ["memif", "vhost"])

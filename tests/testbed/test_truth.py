@@ -11,7 +11,7 @@ from tests.needs import need_root
 
 import pollbench
 from pollbench.analysis.errors import InputError, LabError
-from pollbench.analysis.records import FAULTY_FRAMES
+from pollbench.analysis.store.records import FAULTY_FRAMES
 from pollbench.testbed.agent import family, files
 
 

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from pollbench.analysis.disturbance import disturbance
-from pollbench.analysis.histogram import Histogram
-from pollbench.analysis.records import Readings, Trial
-from pollbench.testbed import verdict
+from pollbench.analysis.store.disturbance import disturbance
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.store.records import Readings, Trial
+from pollbench.testbed.hosts.process import TrialError
 from pollbench.testbed.probes import derived
-from pollbench.testbed.process import TrialError
 from pollbench.testbed.traffic import Traffic
+from pollbench.testbed.trials import verdict
 
 TRAFFIC = Traffic(1e5, 1.0, 0.1, 0.1, (64,), 4, "udp", 1, "flows", 1, seed=1)
 CLEAN = {"gen_intended": 100_000, "gen_sent": 100_000, "gen_received": 100_000, "gen_window_s": 1}

@@ -41,7 +41,7 @@ class Report:
             self.absent[column] = reason
 
 
-class Meter:
+class HostMeter:
     """Made once per run. Any method may raise Absent, or fail on a file, and the run goes on."""
 
     title: ClassVar[str]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from pollbench.testbed.agent.meters import ipmi
-from pollbench.testbed.agent.meters.base import Absent, Meter, Report, Samples, Site, repeat
+from pollbench.testbed.agent.meters.base import Absent, HostMeter, Report, Samples, Site, repeat
 
 # Most BMCs have a new value once a second. The first is taken that long into the window, so
 # that it is of this trial's load.
@@ -30,7 +30,7 @@ def _sensor(site: Site) -> Callable[[], float]:
     return ipmi.Ipmi(site.bmc).watts
 
 
-class SystemPower(Meter):
+class SystemPower(HostMeter):
     title = "System power (BMC)"
     columns = ("system_watts",)
 

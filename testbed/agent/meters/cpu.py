@@ -9,7 +9,7 @@ import re
 from pollbench.testbed.agent import cputime
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     cpu_list,
@@ -35,7 +35,7 @@ def spent_s(before: bytes, after: bytes, cpu: int) -> dict[str, float]:
     return spent
 
 
-class Cores(Meter):
+class Cores(HostMeter):
     title = "CPU per core"
     columns = ("busy_cores", "softirq_cores", "irq_cores", "steal_cores")
 
@@ -58,7 +58,7 @@ class Cores(Meter):
         report.values.update({f"{name}_cores": total for name, total in totals.items()})
 
 
-class Threads(Meter):
+class Threads(HostMeter):
     title = "CPU per thread"
     columns = ("runqueue_wait_cores", "context_switches_per_s")
 

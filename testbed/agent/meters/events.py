@@ -22,12 +22,12 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 @dataclass(frozen=True)
-class Event:
+class PerfEvent:
     type: int
     config: int
 
 
-def named(unit: str, name: str) -> Event:
+def named(unit: str, name: str) -> PerfEvent:
     """An event that a unit's folder in sysfs describes, as in "event=0x04,umask=0x03"."""
     config = 0
     for term in read_line(f"{unit}/events/{name}").split(","):
@@ -39,10 +39,10 @@ def named(unit: str, name: str) -> Event:
         # A field may be scattered over the register, in the notation of a list of CPUs.
         for position, bit in enumerate(cpu_list(bits)):
             config |= (value >> position & 1) << bit
-    return Event(int(read_line(f"{unit}/type")), config)
+    return PerfEvent(int(read_line(f"{unit}/type")), config)
 
 
-def open_counter(event: Event, cpu: int) -> int:
+def open_counter(event: PerfEvent, cpu: int) -> int:
     """Counts whatever runs on the CPU, from now until the agent ends."""
     if platform.machine() not in _SYSCALLS:
         raise Absent(f"perf counters are not read on {platform.machine()}")
@@ -82,7 +82,7 @@ def counted(before: bytes, after: bytes) -> float:
 class PerCpu:
     """The same events on several CPUs. Counters stay open for later trials."""
 
-    def __init__(self, events: dict[str, Event]) -> None:
+    def __init__(self, events: dict[str, PerfEvent]) -> None:
         self._events = events
         self._open: dict[tuple[str, int], int] = {}
         self._chosen: list[tuple[str, int]] = []

@@ -9,7 +9,7 @@ from statistics import fmean
 from pollbench.testbed.agent.meters import events
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     Site,
@@ -18,7 +18,7 @@ from pollbench.testbed.agent.meters.base import (
 )
 
 
-class Frequency(Meter):
+class Frequency(HostMeter):
     title = "CPU frequency"
     columns = ("frequency_mhz",)
     periodic = True
@@ -50,7 +50,7 @@ class Frequency(Meter):
             report.values.update({f"frequency_{f}mhz_share": n / total for f, n in ticks.items()})
 
 
-class BusyFrequency(Meter):
+class BusyFrequency(HostMeter):
     """APERF counts at the real frequency and MPERF at the TSC's, both only while a CPU runs."""
 
     title = "Frequency while busy"

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     length_s,
@@ -32,7 +32,7 @@ def _visit(cpus: list[int]) -> None:
         os.sched_setaffinity(0, home)
 
 
-class IdleStates(Meter):
+class IdleStates(HostMeter):
     title = "C-state residency"
     columns = ("cstate_share",)
 

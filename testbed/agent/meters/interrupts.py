@@ -6,7 +6,7 @@ import glob
 import os
 from collections.abc import Iterable
 
-from pollbench.testbed.agent.meters.base import Meter, Report, Samples, length_s, read_bytes
+from pollbench.testbed.agent.meters.base import HostMeter, Report, Samples, length_s, read_bytes
 
 _COUNTER_RANGE = 1 << 32
 # x86 counts these under function-call interrupts as well.
@@ -41,7 +41,7 @@ class _Counts:
         )
 
 
-class Interrupts(Meter):
+class Interrupts(HostMeter):
     title = "Interrupts"
     columns = (
         "interrupts_per_s",

@@ -8,7 +8,7 @@ import os
 from pollbench.testbed.agent.meters import events
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     Site,
@@ -49,7 +49,7 @@ def _open_controllers(sysfs: str) -> list[tuple[str, float, int]]:
     raise Absent("the host has no memory controller counters that are known")
 
 
-class Bandwidth(Meter):
+class Bandwidth(HostMeter):
     title = "Memory bandwidth"
     columns = ("memory_bytes_per_s", "memory_read_bytes_per_s", "memory_write_bytes_per_s")
 

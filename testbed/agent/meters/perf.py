@@ -6,28 +6,28 @@ import glob
 
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     Site,
     cpu_vendor,
     length_s,
 )
-from pollbench.testbed.agent.meters.events import Event, PerCpu
+from pollbench.testbed.agent.meters.events import PerCpu, PerfEvent
 
 _HARDWARE, _CACHE = 0, 3
-_COMMON = {"cycles": Event(_HARDWARE, 0), "instructions": Event(_HARDWARE, 1)}
+_COMMON = {"cycles": PerfEvent(_HARDWARE, 0), "instructions": PerfEvent(_HARDWARE, 1)}
 # The kernel's "cache references" and "cache misses" are of a different level for each vendor.
 EVENTS = {
-    "intel": {"llc_references": Event(_HARDWARE, 2), "llc_misses": Event(_HARDWARE, 3)},
+    "intel": {"llc_references": PerfEvent(_HARDWARE, 2), "llc_misses": PerfEvent(_HARDWARE, 3)},
     # They are of L2 here, and a miss there is a reference to L3.
-    "amd": {"llc_references": Event(_HARDWARE, 3)},
+    "amd": {"llc_references": PerfEvent(_HARDWARE, 3)},
     # Reads of the last level, and those that missed.
-    "other": {"llc_references": Event(_CACHE, 2), "llc_misses": Event(_CACHE, 2 | 1 << 16)},
+    "other": {"llc_references": PerfEvent(_CACHE, 2), "llc_misses": PerfEvent(_CACHE, 2 | 1 << 16)},
 }
 
 
-class CoreCounters(Meter):
+class CoreCounters(HostMeter):
     title = "Perf counters"
     columns = (
         "cycles_per_s",
@@ -37,7 +37,7 @@ class CoreCounters(Meter):
         "llc_misses_per_s",
     )
 
-    def __init__(self, site: Site, events: dict[str, Event] | None = None) -> None:
+    def __init__(self, site: Site, events: dict[str, PerfEvent] | None = None) -> None:
         super().__init__(site)
         # Asked first, because the kernel would blame an ordinary user's rights instead.
         units = f"{site.sysfs}/bus/event_source/devices"

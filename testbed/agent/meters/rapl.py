@@ -8,7 +8,7 @@ import time
 
 from pollbench.testbed.agent.meters.base import (
     Absent,
-    Meter,
+    HostMeter,
     Report,
     Samples,
     Site,
@@ -92,7 +92,7 @@ def _power(times_s: list[float], joules: list[float]) -> list[float]:
     return [(after - before) / (end_s - start_s) for start_s, end_s, before, after in steps]
 
 
-class Rapl(Meter):
+class Rapl(HostMeter):
     title = "RAPL"
     columns = tuple(_COLUMNS.values())
     periodic = True

@@ -1,9 +1,9 @@
 """The instruments, in the order in which their snapshots are taken."""
 
 from pollbench.testbed.agent.meters import bmc, cpu, frequency, idle, interrupts, memory, perf, rapl
-from pollbench.testbed.agent.meters.base import Meter
+from pollbench.testbed.agent.meters.base import HostMeter
 
-METERS: tuple[type[Meter], ...] = (
+METERS: tuple[type[HostMeter], ...] = (
     cpu.Cores,
     cpu.Threads,
     rapl.Rapl,

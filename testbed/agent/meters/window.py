@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pollbench.testbed.agent.meters.base import Absent, Meter, Report, Samples, Site, repeat
+from pollbench.testbed.agent.meters.base import Absent, HostMeter, Report, Samples, Site, repeat
 from pollbench.testbed.agent.meters.table import METERS
 
 # Every wake-up costs the package a little of the sleep that is being measured.
@@ -19,9 +19,9 @@ _MAX_SAMPLES = 1000
 class _Track:
     """One instrument, its samples of the current window, and why it failed if it has."""
 
-    def __init__(self, kind: type[Meter], site: Site) -> None:
+    def __init__(self, kind: type[HostMeter], site: Site) -> None:
         self.kind = kind
-        self.meter: Meter | None = None
+        self.meter: HostMeter | None = None
         self.failure: str | None = None
         self.samples: Samples = []
         self._ticks, self._stride = 0, 1
@@ -58,7 +58,7 @@ class _Track:
 
 
 class Window:
-    def __init__(self, site: Site, kinds: Iterable[type[Meter]] = METERS) -> None:
+    def __init__(self, site: Site, kinds: Iterable[type[HostMeter]] = METERS) -> None:
         self._tracks = [_Track(kind, site) for kind in kinds]
         self._guard = threading.Lock()
         self._sampling = threading.Event()

@@ -1,0 +1,1 @@
+"""The result format, and how it is written."""

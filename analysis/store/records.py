@@ -1,0 +1,208 @@
+"""What a result folder holds. docs/results.md describes the same format for other readers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pollbench.analysis.store.disturbance import disturbance
+from pollbench.analysis.store.histogram import Histogram
+from pollbench.analysis.views import Row, Value, View
+
+FORMAT_VERSION = 2
+MANIFEST_FILE = "manifest.json"
+JOURNAL_FILE = "trials.jsonl"
+FINDINGS_FILE = "findings.json"
+DETAILS_FOLDER = "details"
+LOGS_FOLDER = "logs"
+SOURCES_FOLDER = "sources"
+
+DEFAULT_DUT = "dataplane"
+EMULATED = "Measured in emulated guests: timings are unfit for comparison."
+
+# Every trial has these columns, each either measured or absent with a reason.
+FIXED_COLUMNS = (
+    "offered_pps",
+    "sent",
+    "received",
+    "loss_ratio",
+    "rx_pps",
+    "latency_p50_us",
+    "latency_p99_us",
+    "latency_max_us",
+    "cpu_cores",
+    "package_watts",
+    "system_watts",
+)
+
+# Frames that came back and were not forwarded as they should be, with the words for each kind.
+FAULTY_FRAMES = {
+    "misdelivered_frames": "on the wrong port",
+    "cut_frames": "with another length",
+    "corrupted_frames": "corrupted",
+    "duplicated_frames": "more than once",
+}
+
+# The latency at the percentile that `latency_budget` is for.
+BUDGETED_LATENCY = "latency_budgeted_us"
+
+# Columns of equal length; "t_s" counts from the start of the traffic window.
+Series = dict[str, list[float | None]]
+
+
+@dataclass
+class Readings:
+    """What one instrument, or all of them together, found in a trial."""
+
+    values: dict[str, Value] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)
+    histograms: dict[str, Histogram] = field(default_factory=dict)
+    series: dict[str, Series] = field(default_factory=dict)
+    # Reasons why the trial must not be used.
+    invalid: list[str] = field(default_factory=list)
+    # Where independent readings contradict each other. They are stored as the column `doubts`.
+    doubts: list[str] = field(default_factory=list)
+
+    def set(self, name: str, value: Value, why_absent: str) -> None:
+        if value is None or (isinstance(value, float) and not math.isfinite(value)):
+            self.values.pop(name, None)
+            self.absent[name] = why_absent
+        else:
+            self.values[name] = value
+            self.absent.pop(name, None)
+
+    def number(self, name: str) -> float | None:
+        value = self.values.get(name)
+        return value if isinstance(value, int | float) else None
+
+    def update(self, other: "Readings") -> None:
+        """What `other` says of a name, be it a value or an absence, replaces what this says."""
+        for name, value in other.values.items():
+            self.set(name, value, other.absent.get(name, "the instrument gave no number"))
+        for name, why in other.absent.items():
+            if other.values.get(name) is None:
+                self.set(name, None, why)
+        self.histograms |= other.histograms
+        self.series |= other.series
+        self.invalid += other.invalid
+        self.doubts += other.doubts
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], prefix: str = "") -> "Readings":
+        """Read a C program's report or a stored trial. `prefix` goes before each scalar's name."""
+        return cls(
+            {prefix + name: value for name, value in data.get("values", {}).items()},
+            {prefix + name: why for name, why in data.get("absent", {}).items()},
+            {name: Histogram.from_json(h) for name, h in data.get("histograms", {}).items()},
+            dict(data.get("series", {})),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One line of the journal. Its histograms and series are in a file of their own."""
+
+    index: int
+    # Names what the scenario asked for; the retries of an invalid trial share it.
+    key: str
+    attempt: int
+    repeat: int
+    started_at: str
+    point: dict[str, Value]
+    invalid_reason: str | None
+    values: dict[str, Value]
+    absent: dict[str, str]
+
+    @property
+    def valid(self) -> bool:
+        return self.invalid_reason is None
+
+    @property
+    def disturbed(self) -> bool:
+        return self.valid and disturbance(self.point, self.values) is not None
+
+    def number(self, name: str) -> float | None:
+        value = self.values.get(name)
+        return value if isinstance(value, int | float) else None
+
+    def row(self) -> Row:
+        return {
+            "trial": self.index,
+            **self.point,
+            "repeat": self.repeat,
+            "attempt": self.attempt,
+            "started_at": self.started_at,
+            "valid": self.valid,
+            "invalid_reason": self.invalid_reason,
+            "disturbed": self.disturbed,
+            **dict.fromkeys(FIXED_COLUMNS),
+            "budget_met": None,
+            **dict.fromkeys(self.absent),
+            **self.values,
+        }
+
+
+RunKind = Literal["sweep", "search", "versus"]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What was run, with what, and where. Written before the first trial."""
+
+    scenario: str
+    description: str
+    created_at: str
+    pollbench_version: str
+    seed: int
+    # Every parameter's values, defaults included.
+    settings: dict[str, list[Value]]
+    # SHA-256 of the scenario's source, the dataplane's source, binaries and input files.
+    hashes: dict[str, str]
+    # "local", "guests" or "remote".
+    lab_kind: str
+    # Per pair of hosts, its roles, cores and ports.
+    lab: list[dict[str, Any]]
+    # Per host, the facts that RFC 8204 asks for.
+    hosts: dict[str, dict[str, Any]]
+    # Warnings that belong beside every figure of this result.
+    caveats: list[str] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+    # What a repeat is: a trial ("sweep"), a row of `results` ("search"), or a trial of each arm
+    # ("versus"). Format 1 does not say.
+    kind: RunKind | None = None
+    # Which way is worse, "higher" or "lower", for the columns whose parts declare it.
+    worse: dict[str, str] = field(default_factory=dict)
+
+
+Verdict = Literal["holds", "fails", "inconclusive", "not-measurable"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    claim: str
+    paper_value: str
+    measured_value: str | None
+    # On the claim's direction.
+    verdict: Verdict
+    reason: str
+    # How many measured values are above, below or consistent with the published ones.
+    size: str | None = None
+    rule: str | None = None
+    needs: str | None = None
+    paper: str | None = None
+    # The name of the view that shows it.
+    figure: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the scenario concluded, stored so that a report needs no scenario code."""
+
+    summary: list[str] = field(default_factory=list)
+    results: list[Row] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
+    # The sentences that head each section of the views.
+    sections: dict[str, list[str]] = field(default_factory=dict)
+    # False when the run was cut short.
+    complete: bool = True

@@ -1,0 +1,1 @@
+"""What scenarios are made of, and the way from their settings to a result."""

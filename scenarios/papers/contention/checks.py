@@ -1,0 +1,193 @@
+"""The conditions of Dobrescu et al.'s claims."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import fmean
+
+from pollbench.analysis.findings.claims import Observation, above, below, within
+from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError, settled
+from pollbench.analysis.statistics.stats import (
+    Estimate,
+    mean_interval,
+    paired_difference,
+    paired_ratio,
+)
+from pollbench.analysis.store.records import Trial
+from pollbench.scenarios.papers.contention import observed
+from pollbench.scenarios.papers.contention.accuracy import (
+    ERROR_BOUND,
+    HIDDEN,
+    Accuracy,
+    points,
+    why_no_effect,
+)
+from pollbench.scenarios.papers.contention.findings import throttling_unit
+from pollbench.scenarios.papers.contention.mixes import PAPER_WORKLOADS
+from pollbench.scenarios.papers.contention.model import DropCurve, Predictor, minus
+from pollbench.scenarios.papers.contention.observed import REFERENCES, ByRepeat, Case
+
+_BOUND_POINTS = 100 * ERROR_BOUND
+_PLACEMENT_POINTS = 2
+# A throttled flow may make up for a stall, so a short window can see a little more than its rate.
+_HELD = 1.05
+
+
+def _trials(evidence: Evidence, experiment: str, role: str) -> list[Trial]:
+    evidence.points(experiment, role=role)
+    return observed.of_role(evidence.result.part(experiment).records, role)
+
+
+def _weakest(found: Iterable[tuple[Observation, float]]) -> Observation:
+    """Of conditions that must all hold, the one that decides. A larger number is nearer failing."""
+    order = ("holds", "inconclusive", "fails")
+    return max(found, key=lambda pair: (order.index(pair[0].verdict), pair[1]))[0]
+
+
+def _lead(label: str, first: ByRepeat, second: ByRepeat) -> tuple[Observation, float]:
+    pairs = ((first[repeat], second[repeat]) for repeat in first if repeat in second)
+    lead = settled(paired_difference(pairs), label)
+    return above(label, points(lead), 0, "points"), -lead.mean
+
+
+def _mean_drops(evidence: Evidence, side: Callable[[Case], str]) -> Mapping[str, ByRepeat]:
+    """Each workload's mean over its five pairings, in the repeats that have all five."""
+    drops = observed.by_case(_trials(evidence, "prediction", "pair"), "drop_share")
+    # Among a dozen comparisons of mere noise, one would often seem to decide the claim.
+    if why := why_no_effect(drops.values()):
+        raise NoDataError(f"{HIDDEN.lower()}: {why}")
+    means = {}
+    for name in PAPER_WORKLOADS:
+        own = [
+            values
+            for case, values in drops.items()
+            if side(case) == name and {case.target, *case.competitors} <= set(PAPER_WORKLOADS)
+        ]
+        if len(own) < len(PAPER_WORKLOADS):
+            raise NoDataError("not every pair of the five workloads has a valid trial")
+        means[name] = {r: fmean(v[r] for v in own) for r in own[0] if all(r in v for v in own)}
+    return means
+
+
+def sensitivity(evidence: Evidence) -> Iterator[Observation]:
+    suffers = _mean_drops(evidence, lambda case: case.target)
+    harms = _mean_drops(evidence, lambda case: case.competitors[0])
+
+    def others(name: str) -> list[str]:
+        return [other for other in PAPER_WORKLOADS if other != name]
+
+    yield _weakest(
+        _lead(f"MON's drop over {n}'s", suffers["MON"], suffers[n]) for n in others("MON")
+    )
+    yield _weakest(_lead(f"{n}'s drop over FW's", suffers[n], suffers["FW"]) for n in others("FW"))
+    yield _weakest(_lead(f"RE's harm over {n}'s", harms["RE"], harms[n]) for n in others("RE"))
+
+
+def _mon_ramps(trials: Sequence[Trial], resource: str) -> list[Trial]:
+    ramps = [
+        t for t in trials if observed.target_of(t) == "MON" and t.point["resource"] == resource
+    ]
+    if not ramps:
+        raise NoDataError(f"MON has no valid ramp with resource={resource}")
+    return ramps
+
+
+def cache_over_memory(evidence: Evidence) -> Observation:
+    trials = _trials(evidence, "shared-resources", "ramp")
+    cache, memory = (
+        {
+            t.repeat: list(observed.ramp_steps(t, observed.READS))[-1][1]
+            for t in _mon_ramps(trials, r)
+        }
+        for r in ("cache", "memory")
+    )
+    lead = paired_difference((cache[r], memory[r]) for r in cache if r in memory)
+    label = "MON's drop through the cache over that through memory"
+    return above(label, points(settled(lead, label)), 0, "points", published=32 - 6)
+
+
+def flattens(evidence: Evidence) -> Observation:
+    ramps = _mon_ramps(_trials(evidence, "prediction", "ramp"), "both")
+
+    def first_half_over_second(trial: Trial) -> float:
+        # As measured: a fitted curve never falls, which would lend noise a shape.
+        steps = [(0.0, 0.0), *sorted(observed.ramp_steps(trial, observed.rate_unit(ramps)))]
+        curve = DropCurve([rate for rate, _ in steps], [drop for _, drop in steps])
+        return 2 * curve.drop_at(curve.rates[-1] / 2) - curve.drops[-1]
+
+    label = "MON's drop over the ramp's first half, less that over its second"
+    lead = settled(mean_interval(map(first_half_over_second, ramps)), label)
+    return above(label, points(lead), 0, "points", published=20 - 5)
+
+
+def _within_bound(label: str, error: Estimate) -> tuple[Observation, float]:
+    return within(label, points(error), -_BOUND_POINTS, _BOUND_POINTS, "points"), abs(error.mean)
+
+
+def kind_does_not_matter(evidence: Evidence) -> Observation:
+    pairs = _trials(evidence, "prediction", "pair")
+    predictor = Predictor(evidence.result.part("prediction").records)
+    if predictor.profiles.unit != REFERENCES:
+        raise LackingError("comparing competitors at one reference rate takes perf counters")
+
+    def against_synthetic(case: Case) -> tuple[Observation, float]:
+        own = [trial for trial in pairs if observed.flow_cases(trial)[0] == case]
+        rate = fmean(trial.number(f"competing_{REFERENCES}") or 0 for trial in own)
+        real = settled(mean_interval(t.number("flow0_drop_share") for t in own), "a drop")
+        synthetic = predictor.estimate(lambda profiles: profiles.curves[case.target].drop_at(rate))
+        return _within_bound(f"{case}, less beside SYN at that rate", minus(real, synthetic))
+
+    cases = {observed.flow_cases(trial)[0] for trial in pairs}
+    if not (known := [case for case in sorted(cases) if case.target in predictor.profiles.curves]):
+        raise NoDataError("no pair's target has a valid ramp")
+    return _weakest(map(against_synthetic, known))
+
+
+def _errors(evidence: Evidence, experiment: str, role: str) -> Iterator[Observation]:
+    trials = _trials(evidence, experiment, role)
+    accuracy = Accuracy(Predictor(evidence.result.part("prediction").records), trials)
+    if not accuracy.outcomes:
+        raise NoDataError("no mix has valid profiles of all its workloads")
+    worst = _weakest(_within_bound(f"error for {o.case}", o.error) for o in accuracy.outcomes)
+    hidden = accuracy.why_hidden()
+    if hidden:
+        yield Observation("", "inconclusive", condition=hidden.replace(HIDDEN, HIDDEN.lower()))
+    if not accuracy.is_blind:
+        yield worst
+
+
+def pair_errors(evidence: Evidence) -> Iterator[Observation]:
+    return _errors(evidence, "prediction", "pair")
+
+
+def mixed_errors(evidence: Evidence) -> Iterator[Observation]:
+    return _errors(evidence, "mixed-workload", "mix")
+
+
+def throttling_holds(evidence: Evidence) -> Iterator[Observation]:
+    trials = _trials(evidence, "throttling", "pair")
+    unit = throttling_unit(trials)
+    what = "references" if unit == REFERENCES else "reads"
+
+    def over_profiled(state: str) -> Estimate:
+        pairs = ([t.number(f"{s}_{unit}") or 0 for s in (state, "profiled")] for t in trials)
+        return settled(paired_ratio((rate, profiled) for rate, profiled in pairs), f"{state} rate")
+
+    yield below(f"throttled {what} over profiled", over_profiled("throttled"), _HELD, "%")
+    free = above(f"free {what} over profiled", over_profiled("unthrottled"), _HELD, "%")
+    if free.verdict == "fails":
+        raise NoDataError("the free flow kept to its profiled rate too, so nothing was throttled")
+    yield free
+
+
+def placement_matters_little(evidence: Evidence) -> Observation:
+    def gap(first: int, second: int) -> tuple[Observation, float]:
+        found = points(evidence.difference(placed[first], placed[second], "mean_drop_share"))
+        label = f"{placed[first].parameters['mix']} less {placed[second].parameters['mix']}"
+        return within(label, found, -_PLACEMENT_POINTS, _PLACEMENT_POINTS, "points"), abs(
+            found.mean
+        )
+
+    placed = evidence.points("placements")
+    if len(placed) < 2:
+        raise NoDataError("only one placement has a valid trial")
+    return _weakest(itertools.starmap(gap, itertools.combinations(range(len(placed)), 2)))

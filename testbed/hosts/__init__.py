@@ -1,0 +1,1 @@
+"""Reaching a lab's hosts, and running programs there."""
