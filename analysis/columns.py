@@ -32,6 +32,9 @@ _QUANTITIES = {
     "net_rx_softirqs_per_s": "NET_RX softirqs",
     "dut_footprint_bytes": "Memory cycled through",
     "dut_footprint_buffers": "Buffers cycled through",
+    "day_core_hours": "CPU",
+    "day_package_kwh": "Package energy",
+    "day_system_kwh": "System energy",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}

@@ -28,6 +28,8 @@ ENDINGS = {
     "_ms": Metric("ms", "higher"),
     "_s": Metric("s", "higher"),
     "_watts": Metric("W", "higher"),
+    "_core_hours": Metric("core-hours", "higher"),
+    "_kwh": Metric("kWh", "higher"),
     "_joules": Metric("J", "higher"),
     "_cores": Metric("cores", "higher"),
     "_bytes": Metric("bytes"),

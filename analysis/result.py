@@ -182,7 +182,7 @@ class Result:
         if self.manifest.format_version < 2:
             return set()
         used = {k for trial in self.records for k, v in trial.point.items() if v is not None}
-        return set(self.parameters) - used
+        return set(self.parameters) - used - set(records.FIXED_KEYS)
 
     def _trial_row(self, trial: Trial, *, every: bool) -> Row:
         if self.manifest.format_version < 2:

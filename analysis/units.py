@@ -11,7 +11,7 @@ from pollbench.analysis.errors import InputError
 # Preamble, start delimiter and inter-frame gap: on the wire, but in no frame size.
 WIRE_OVERHEAD_BYTES = 20
 MIN_FRAME_BYTES = 64
-MAX_FRAME_BYTES = 1522
+MAX_FRAME_BYTES = 9216
 
 _QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{0,18})?|\.\d{1,18})(?:[eE]([+-]?\d{1,2}))?\s*(.*)", re.A)
 _SECONDS = {"ns": "1e-9", "us": "1e-6", "ms": "1e-3", "s": "1", "min": "60", "h": "3600"}

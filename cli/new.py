@@ -15,7 +15,7 @@ _PARTS = {
     "policy": (".c", "sweep --set policy=busy,{}"),
     "function": (".c", "sweep --set nf=l2,{}"),
     "scenario": (".py", "{}"),
-    "dut": (".py", "sweep --set dut={}"),
+    "dut": (".yml", "sweep --set dut={}"),
     "generator": (".py", "sweep --set generator={}"),
     "probe": (".py", "sweep --set probe={}"),
 }

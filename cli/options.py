@@ -55,14 +55,18 @@ Strict = Annotated[
 ]
 
 
-def read_assignments(assignments: list[str] | None, flag: str = "--set") -> dict[str, str]:
-    given: dict[str, str] = {}
+def read_assignments(assignments: list[str] | None, flag: str = "--set") -> dict[str, object]:
+    given: dict[str, object] = {}
     for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         key = key.strip()
         if not equals:
             raise InputError(f"{flag} {assignment} has no value", f"Write {flag} KEY=VALUE.")
-        if key in given:
+        if key not in given:
+            given[key] = value
+        elif key.endswith("command"):  # a comma belongs to a command, so this is how one is swept
+            earlier = given[key]
+            given[key] = [*(earlier if isinstance(earlier, list) else [earlier]), value]
+        else:
             raise InputError(f"{key} is set twice", f"To sweep it, write --set {key}=A,B.")
-        given[key] = value
     return given

@@ -40,6 +40,12 @@ def provision(
     teardown: Annotated[
         bool, typer.Option("--teardown", help="Undo provisioning. Packages stay.")
     ] = False,
+    duts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", metavar="DUT", help="Also install ovs, l2fwd, l3fwd or l3fwd-power."
+        ),
+    ] = None,
     wait: options.Wait = "0s",
 ) -> None:
     """Install DPDK and the toolchain, build the C programs, and prepare a lab's ports and cores."""
@@ -48,6 +54,8 @@ def provision(
 
     wait_s = parse_seconds(wait)
     with printing_events("would " if check else "") as show:
-        changes = plays.provision(lab, show, check=check, teardown=teardown, wait_s=wait_s)
+        changes = plays.provision(
+            lab, show, check=check, teardown=teardown, wait_s=wait_s, duts=duts or ()
+        )
     count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}"
     print(f"{count} {'to make' if check else 'made'}." if changes else "Nothing to change.")

@@ -22,6 +22,8 @@ def print_plan(campaign: "Campaign") -> None:
     print(f"{campaign.scenario.title()}: {' '.join(fixed)}")
     for point in plan.points[:_POINTS_SHOWN]:
         print(f"  {plan.label(point)}")
+        for line in campaign.scenario.explain(campaign.shares[0][0], point):
+            print(f"    {line}")
     if len(plan.points) > _POINTS_SHOWN:
         print(f"  and {len(plan.points) - _POINTS_SHOWN} more")
     print(

@@ -27,6 +27,8 @@
       when: survey_power_access
     - role: dataplane
       tags: dataplane
+    - role: duts
+      tags: duts
     - role: kernel_modules
       tags: kernel_modules
     - role: tools

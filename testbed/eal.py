@@ -7,7 +7,8 @@ from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.forwarder import chains
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
-from pollbench.testbed.parts import End
+from pollbench.testbed.parts import End, Ports
+from pollbench.testbed.traffic import ETHERNET_BYTES
 
 
 def port_count(lab: Lab, point: Point) -> int:
@@ -78,16 +79,31 @@ def dut_worker_cpus(lab: Lab, point: Point, siblings: Mapping[int, int] | None =
     return [cpu for cpu in cpus for _ in range(threads_each)]
 
 
+def mtu(point: Point) -> int:
+    return point.integer("max_frame_bytes") - ETHERNET_BYTES
+
+
+def lcores(cpus: Sequence[object]) -> str:
+    return ",".join(f"{number}@{cpu}" for number, cpu in enumerate(cpus))
+
+
+def memory(end: End | Ports, memory_mb: int) -> list[str]:
+    """Either way no file outlives the process, and two programs need no distinct prefixes."""
+    return ["--in-memory"] if end.hugepages else ["--no-huge", "--no-shconf", "-m", str(memory_mb)]
+
+
+def port_devices(end: End | Ports) -> list[str]:
+    """Each port's PCI address, or its virtual device with the arguments."""
+    return [word.removeprefix("--vdev=") for word in end.devices if word not in ("--no-pci", "-a")]
+
+
 def arguments(
-    end: End, worker_cpus: Sequence[int], memory_mb: int, *, telemetry: bool = False
+    end: End | Ports, worker_cpus: Sequence[int], memory_mb: int, *, telemetry: bool = False
 ) -> list[str]:
     """Lcore 0 is the control thread, which sleeps; it shares the first worker's CPU."""
-    lcores = ",".join(f"{n}@{cpu}" for n, cpu in enumerate((worker_cpus[0], *worker_cpus)))
-    # Either way no file outlives the process, and two programs need no distinct prefixes.
-    memory = (
-        ["--in-memory"] if end.hugepages else ["--no-huge", "--no-shconf", "-m", str(memory_mb)]
-    )
-    return ["--lcores", lcores, *memory, *([] if telemetry else ["--no-telemetry"]), *end.devices]
+    quiet = [] if telemetry else ["--no-telemetry"]
+    threads = lcores((worker_cpus[0], *worker_cpus))
+    return ["--lcores", threads, *memory(end, memory_mb), *quiet, *end.devices]
 
 
 def environment(end: End) -> dict[str, str]:

@@ -55,6 +55,8 @@ class Node:
     crypto_device: str | None = None
     bmc: Bmc = Bmc()
     connect: Callable[[], Transport] = field(default=LocalTransport, repr=False, compare=False)
+    # A box that we cannot log in to. Its cores, ports and connection are its generator's.
+    external: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Lab:
         roles = {"dut": self.dut, "generator": self.generator}
         return {"line_rate_bps": self.line_rate_bps} | {
             role: {"host": node.name, "cores": list(node.cores), "ports": list(node.ports)}
+            if not node.external
+            else {"host": node.name, "cores": [], "ports": []}
             for role, node in roles.items()
         }
 

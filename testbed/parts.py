@@ -46,6 +46,21 @@ class End:
 
 
 @dataclass(frozen=True)
+class Ports:
+    """The DUT's end as far as it can be told without a host, for --dry-run."""
+
+    devices: tuple[str, ...]
+    port_count: int
+    hugepages: bool = False
+    interfaces: tuple[str, ...] = ()
+
+
+def _unknown_ports(_: Lab, point: Point) -> Ports:
+    names = tuple(f"PORT{n}" for n in range(int(point["ports"] or point.integer("directions"))))
+    return Ports(tuple(f"--vdev={name}" for name in names), len(names), interfaces=names)
+
+
+@dataclass(frozen=True)
 class Link:
     """A link that is up."""
 
@@ -137,6 +152,8 @@ class LinkKind(PartKind):
     rx_interrupts: bool = False
     # Whether it may be chosen when the user names no link.
     automatic: bool = True
+    # What is known only once it is up is in capitals.
+    preview: Callable[[Lab, Point], Ports] = _unknown_ports
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +164,8 @@ class DutKind(PartKind):
     start: Callable[[Rig, Link, Point, Sequence[str]], AbstractContextManager[Dut]]
     # Beyond those of its own scopes, the keys whose change restarts it at a point.
     keys: Callable[[Point], tuple[str, ...]] = lambda _: ()
+    # What --dry-run shows that it will run.
+    commands: Callable[[Lab, Point], list[str]] = lambda *_: []
     # The links that it can use; empty for all.
     links: tuple[str, ...] = ()
 

@@ -69,7 +69,7 @@ class Registry(UserDict[str, T]):
 
     def choice(self: "Registry[Any]", topic: str, joins: str = "", *words: str) -> Parts:
         """The kind of the key that chooses among these, or takes one from a file."""
-        return Parts(topic, self, self._part_in, ".py", joins, words)
+        return Parts(topic, self, self._part_in, (".py",), joins, words)
 
 
 def is_ours(module: str) -> bool:

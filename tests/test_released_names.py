@@ -1,4 +1,4 @@
-"""Each line of stored/released-names.txt has a released module and its public names."""
+"""Each line of released-names.txt has a released module and its public names."""
 
 import importlib
 from pathlib import Path
@@ -14,7 +14,7 @@ GONE = {
 
 def test_released_modules_have_their_names():
     missing = []
-    for line in (Path(__file__).parent / "stored/released-names.txt").read_text().splitlines():
+    for line in (Path(__file__).parent / "released-names.txt").read_text().splitlines():
         module, *names = line.split()
         found = importlib.import_module(module)
         kept = (name for name in names if not {name, f"{module}.{name}"} & GONE)

@@ -77,16 +77,23 @@ def _same(point: Repeats, base: Repeats, key: str) -> bool:
     return point.parameters.get(key) == base.parameters.get(key)
 
 
-def _comparable(point: Repeats, base: Repeats, keys: Sequence[str]) -> bool:
-    return point.agrees(base, (key for key in keys if key not in _SUBJECT_KEYS))
+def _comparable(point: Repeats, base: Repeats, keys: Sequence[str], free: Sequence[str]) -> bool:
+    """A DUT's own way to wait is off in the baseline, and takes the place of its policy."""
+    waits_itself = point.parameters.get("policy") is None and _same(point, base, "dut")
+    off = [key for key in keys if waits_itself and base.parameters.get(key) == "0s"]
+    return point.agrees(base, (key for key in keys if key not in (*free, *off)))
 
 
-def _against_busy(points: Sequence[Repeats], keys: Sequence[str]) -> list[str]:
-    baselines = select(points, policy=baseline())
-    others = [point for point in points if point.parameters.get("policy") != baseline()]
+def _against_baseline(points: Sequence[Repeats], keys: Sequence[str]) -> list[str]:
+    chosen = points[0].parameters.get("baseline")
+    key, _, value = str(chosen or f"policy={baseline()}").partition("=")
+    free = (key, *["dut_label"] * (key == "dut")) if chosen else (*_SUBJECT_KEYS, "dut_label")
+    baselines = [point for point in points if str(point.parameters.get(key)) == value]
+    others = [point for point in points if str(point.parameters.get(key)) != value]
     sentences: list[str] = []
     for point in in_order(others, ["rate", *keys]):
-        base = next((base for base in baselines if _comparable(point, base, keys)), None)
+        suited = [base for base in baselines if _comparable(point, base, keys, free)]
+        base = max(suited, key=lambda base: _same(point, base, "dut"), default=None)
         if base and (sentence := _against(point, base, keys)):
             if len(sentences) == _MOST_SENTENCES:
                 return [*sentences, "The table of results has the other points."]
@@ -124,7 +131,7 @@ def sweep_sentences(points: Sequence[Repeats]) -> list[str]:
     measured = [point for point in points if point.rows]
     if not measured:
         return ["No trial was valid, so there is no finding."]
-    sentences = _against_busy(measured, keys)
+    sentences = _against_baseline(measured, keys)
     if not sentences:
         saturated = select(measured, rate="max")
         paced = [point for point in measured if point.parameters.get("rate") != "max"]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from pollbench.analysis.columns import describe, digits, outward
+from pollbench.analysis.findings.causes import known_causes
 from pollbench.analysis.statistics.points import Repeats, distinguishing
 from pollbench.analysis.store.records import BUDGETED_LATENCY, FAULTY_FRAMES
 
@@ -41,6 +42,14 @@ def _loss_in_some_trials(point: Repeats) -> str | None:
     return f"frames were lost in {lossy} of {len(losses)} trials, {worst} in the worst"
 
 
+def _explained_loss(point: Repeats) -> str | None:
+    loss = point.estimate("loss_ratio")
+    causes = known_causes(lambda column: any(point.samples(column)))
+    if not (loss and loss.mean and causes):
+        return None
+    return f"{describe('loss_ratio').text(loss.mean)} of the frames were lost: {'; '.join(causes)}"
+
+
 def _each(
     points: Sequence[Repeats], describe_one: Callable[[Repeats], str | None]
 ) -> Iterator[str]:
@@ -53,5 +62,5 @@ def _each(
 
 
 def shortfalls(points: Sequence[Repeats]) -> list[str]:
-    kinds = (_missed_budget, _faulty_frames, _loss_in_some_trials)
+    kinds = (_missed_budget, _faulty_frames, _explained_loss, _loss_in_some_trials)
     return [sentence for kind in kinds for sentence in _each(points, kind)]

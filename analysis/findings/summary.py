@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pollbench.analysis.columns import describe, number, quantity
+from pollbench.analysis.findings.over_time import day_columns, day_sentences, day_views
 from pollbench.analysis.findings.sentences import sweep_sentences
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import (
@@ -41,10 +42,15 @@ def sweep_findings(result: Result) -> Findings:
         for name, value in trial.values.items()
         if name not in trial.point and number(value) is not None
     }
+    panels = _power_panels(result, points)
     return Findings(
-        summary=sweep_sentences(points),
-        results=[summary_row(point, list(measured)) for point in points],
-        views=[headline_table(points), *sweep_views(points), *_power_over_time(result, points)],
+        summary=[*sweep_sentences(points), *day_sentences(points)],
+        results=[summary_row(point, list(measured)) | day_columns(point) for point in points],
+        views=[
+            headline_table(points),
+            *sweep_views(points),
+            *(day_views(points, panels) or _power_over_time(points, panels)),
+        ],
     )
 
 
@@ -85,7 +91,7 @@ def headline_table(
         standard = ("cpu_cores", "latency_p50_us", "latency_p99_us", "loss_ratio")
         columns = present(points, *rate, *standard) + present(points, *_POWER)[:1]
     ordered = in_order(points, ["rate", *keys])
-    rows: list[Row] = [{key: p.parameters.get(key) for key in keys} for p in ordered]
+    rows: list[Row] = [{key: p.shown(key) for key in keys} for p in ordered]
     for row, point in zip(rows, ordered, strict=True):
         row["n"] = len(point.rows)
     for metric in columns:
@@ -204,18 +210,22 @@ def sweep_views(points: Sequence[Repeats]) -> list[View]:
     return views
 
 
-def _power_over_time(result: Result, points: Sequence[Repeats]) -> list[View]:
+def _power_panels(result: Result, points: Sequence[Repeats]) -> list[tuple[str, str]]:
     columns = present(points, *_POWER)
     if not columns:
         return []
     trial = next(t for t in result.records if t.valid and t.number(columns[0]) is not None)
     series = result.details(trial.index).series
-    panels = [
+    return [
         (name, column)
         for name in series
         for column in series[name]
         if name.startswith("power") and column.endswith("watts")
     ]
-    where, at = _top_rate(points, columns[0])
-    plot = SeriesPlot(name="power-time", title=f"Power over time{at}", panels=panels, where=where)
-    return [plot] if panels else []
+
+
+def _power_over_time(points: Sequence[Repeats], panels: list[tuple[str, str]]) -> list[View]:
+    if not panels:
+        return []
+    where, at = _top_rate(points, present(points, *_POWER)[0])
+    return [SeriesPlot(name="power-time", title=f"Power over time{at}", panels=panels, where=where)]

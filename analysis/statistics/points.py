@@ -112,8 +112,11 @@ class Repeats:
         both = ((self.parameters.get(key), other.parameters.get(key)) for key in keys)
         return all(None in values or values[0] == values[1] for values in both)
 
+    def shown(self, key: str) -> Value:
+        return (key == "dut" and self.parameters.get("dut_label")) or self.parameters.get(key)
+
     def label(self, keys: Iterable[str]) -> str:
-        return label({key: self.parameters.get(key) for key in keys})
+        return label({key: self.shown(key) for key in keys})
 
 
 def label(parameters: Row) -> str:

@@ -20,6 +20,8 @@ SOURCES_FOLDER = "sources"
 DEFAULT_DUT = "dataplane"
 EMULATED = "Measured in emulated guests: timings are unfit for comparison."
 
+# Every trial has these keys' columns, even where they apply to no trial of the run.
+FIXED_KEYS = ("dut", "policy", "nf", "size", "vacation", "latency_budget", "tx_batch", "mempool")
 # Every trial has these columns, each either measured or absent with a reason.
 FIXED_COLUMNS = (
     "offered_pps",

@@ -13,3 +13,11 @@ bpf_bytes = generator(find_program('sh'),
     '-I' + meson.project_source_root(), '-idirafter', '/usr/include/' + multiarch,
   ],
 )
+
+# tc loads this one.
+custom_target(input: 'vlan.bpf.c', output: 'vlan.bpf.o',
+  command: [find_program('clang'), '-target', 'bpf', '-O2', '-idirafter', '/usr/include/' + multiarch,
+            '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  install: true,
+  install_dir: get_option('libdir'),
+)

@@ -19,18 +19,24 @@ struct traits {
     const char *driver;
     bool copies; /* its rings hold no mbufs */
     bool counts_missed;
-    bool has_speed; /* the others state a made-up one */
+    bool any_length; /* it states 1518 bytes, but carries whatever fits its buffers */
+    bool has_speed;  /* the others state a made-up one */
 };
 
 static const struct traits *traits_of(const char *driver)
 {
     static const struct traits nic = {.counts_missed = true, .has_speed = true};
     static const struct traits known[] = {
-        {"net_memif", .copies = true},        {"net_vhost", .copies = true},
-        {"net_pcap", .copies = true},         {"net_null", .copies = true},
-        {"net_af_packet", .copies = true},    {"net_af_xdp", .counts_missed = true},
-        {"net_virtio_user", .copies = false}, {"net_virtio", .copies = false},
-        {"net_ring", .copies = false},        {"net_tap", .copies = false},
+        {"net_memif", .copies = true, .any_length = true},
+        {"net_vhost", .copies = true},
+        {"net_pcap", .copies = true},
+        {"net_null", .copies = true},
+        {"net_af_packet", .copies = true, .any_length = true},
+        {"net_af_xdp", .counts_missed = true},
+        {"net_virtio_user", .copies = false},
+        {"net_virtio", .copies = false},
+        {"net_ring", .copies = false},
+        {"net_tap", .copies = false},
     };
     for (size_t i = 0; i < RTE_DIM(known); i++) {
         if (strcmp(driver, known[i].driver) == 0)
@@ -90,8 +96,7 @@ static int check_limits(const struct pb_port *port, const struct rte_eth_dev_inf
                              "port %u (%s) has %u Rx and %u Tx queues, not %u and %u", port->id,
                              port->driver, info->max_rx_queues, info->max_tx_queues,
                              config->rx_queues, config->tx_queues);
-    /* memif states 1518 bytes, but carries whatever fits its buffers. */
-    if (config->max_frame_bytes > info->max_rx_pktlen && !is_memif(port))
+    if (config->max_frame_bytes > info->max_rx_pktlen && !traits_of(port->driver)->any_length)
         return pb_fail_input(error, "use smaller frames",
                              "port %u (%s) takes frames up to %u bytes, not %u", port->id,
                              port->driver, info->max_rx_pktlen, config->max_frame_bytes);
@@ -105,7 +110,7 @@ static int configure(const struct pb_port *port, const struct rte_eth_dev_info *
         .txmode.offloads = port->tx_offloads,
         .intr_conf.rxq = port->rx_interrupts,
     };
-    if (config->max_frame_bytes > RTE_ETHER_MAX_LEN && !is_memif(port))
+    if (config->max_frame_bytes > RTE_ETHER_MAX_LEN && !traits_of(port->driver)->any_length)
         conf.rxmode.mtu = config->max_frame_bytes - FRAME_OVERHEAD_BYTES;
     uint64_t hashes =
         info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_TCP);

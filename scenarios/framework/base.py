@@ -8,6 +8,7 @@ from pollbench.analysis.store.records import Findings, Readings, RunKind
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.table import common, with_files
+from pollbench.testbed.parts import DutKind
 from pollbench.testbed.trials import slices
 from pollbench.testbed.trials.bench import Bench, Checked
 from pollbench.testbed.trials.plan import Plan, Settings, make_plan, read_settings
@@ -71,6 +72,16 @@ class Scenario:
     def estimate_s(self, plan: Plan) -> Sequence[float]:
         """The expected length of each trial, for --dry-run and the progress bar."""
         return plan.sweep_s()
+
+    def explain(self, lab: Lab, point: Point) -> list[str]:
+        """Lines for --dry-run, below a point's name."""
+        duts = (part for part in point.parts("dut").values() if isinstance(part, DutKind))
+        return [
+            line
+            for dut in duts
+            if point.get("link") and point.get("ip")
+            for line in dut.commands(lab, point)
+        ]
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         """Refuse, before any traffic, what the hosts lack."""

@@ -16,7 +16,7 @@ from pollbench.testbed.parts import GeneratorKind
 from pollbench.testbed.search import throughput
 from pollbench.testbed.search.loads import SearchError
 from pollbench.testbed.search.throughput import Throughput
-from pollbench.testbed.traffic import Traffic, smallest_frame_bytes, traffic_of
+from pollbench.testbed.traffic import Traffic, addresses, smallest_frame_bytes, traffic_of
 from pollbench.testbed.trials.bench import Bench
 from pollbench.testbed.trials.plan import Plan, Settings
 
@@ -159,9 +159,14 @@ class Rfc2544Scenario(Composite):
         chosen = {k: v for k, v in profiles.defaults(lab, given).items() if k in keys}
         # IPv6 and TCP headers do not fit 64 bytes, so their smallest frame stands in for it.
         smallest = max(
-            smallest_frame_bytes(int(str(ip)), str(protocol))
-            for ip in given.get("ip", [4])
+            smallest_frame_bytes(int(str(ip)), str(protocol), addresses.added_bytes(vlan, vxlan))
+            for ip in given.get(
+                "ip",
+                [6 if ":" in str([given.get(k) for k in (*addresses.IP_KEYS, "gateway")]) else 4],
+            )
             for protocol in given.get("protocol", ["udp"])
+            for vlan in given.get("vlan", [None])
+            for vxlan in given.get("vxlan", [None])
         )
         sizes = self.defaults["size"]
         assert isinstance(sizes, tuple)

@@ -92,7 +92,7 @@ def _general(run: _Run) -> Iterator[Requirement]:
     text = "One flow, and then destinations in 256 networks"
     yield Requirement("12", "SHOULD", text, *run.both_kinds_of_destination())
     bridges = {name for name, nf in parts_of("function").items() if Trait.BRIDGES in nf.traits}
-    routes = not set(run.values("nf")) <= bridges
+    routes = not set(run.values("nf")) <= bridges or not run.values("nf")
     detail = (
         "static routes, and no routing update"
         if routes

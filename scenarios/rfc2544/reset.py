@@ -13,6 +13,7 @@ from pollbench.scenarios.rfc2544.base import Test, fail, overhead_s, row_of
 from pollbench.scenarios.rfc2544.tables import mean_of, phase_points, table
 from pollbench.testbed.hosts.process import Command
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.search.loads import at_rate
 from pollbench.testbed.trials.bench import Bench
 from pollbench.testbed.trials.counts import Counts, required
@@ -99,6 +100,13 @@ class Reset(Test):
         # The RFC resets under the smallest frames only.
         smallest = min(units.mean_frame_bytes(str(size)) for size in run.plan.settings["size"])
         chosen = [point for point in self.rates if fmean(point.frame_sizes) <= smallest]
+        for point in [
+            p for p in chosen if p.has("dut", Trait.UNREACHABLE) and not p["reset_command"]
+        ]:
+            chosen.remove(point)
+            run.results.append(
+                row_of(point, "reset", 0, note="only a reset_command can reset this DUT")
+            )
         for point, repeat in run.interleaved(list(self.usable(run, chosen))):
             timed = point.replace(phase="reset", duration=point["reset_duration"])
             trial = run.trial(at_rate(timed, self.rates[point].lower_pps), repeat, _reset_trial)

@@ -18,6 +18,7 @@ from pollbench.testbed.parameters.kinds import Count, Kind, PerQueue
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, End, Link
+from pollbench.testbed.traffic.addresses import tags
 from pollbench.testbed.trials.siblings import dut_siblings
 
 # Beside the pools. A ceiling, not a cost: without hugepages, memory is taken as it is touched.
@@ -143,6 +144,11 @@ def _parameters() -> list[Param]:
     own["split_ports"] = replace(own["split_ports"], when={"link": (Trait.CABLED,)})
     # The program gets it together with what the link holds.
     own["mbufs"] = replace(own["mbufs"], scope="dut")
+    bridge = next(k for k, nf in c_parts.parts_of("function").items() if Trait.BRIDGES in nf.traits)
+    usual = own["nf"].default
+    own["nf"] = replace(
+        own["nf"], default=lambda point: bridge if tags(point["vlan"]) else str(usual)
+    )
     common = {param.key for param in forwarder.PARAMS}
     sharing = {"policy": (Trait.SHARES_QUEUES,)}
     placing = "which of the DUT's CPUs each chain runs on; default: the first ones"

@@ -22,10 +22,11 @@ from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Choice, CommandLine
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
-from pollbench.testbed.parts import Dut, DutKind, End, Link, Meter
+from pollbench.testbed.parts import Dut, DutKind, End, Link, LinkKind, Meter, Ports
 
+TERMINATE = signal.SIGTERM
 _MEMORY_MB = 1024
-_PAGE_BYTES = 4096
+_PAGE_BYTES, _MBUF_SPARE_BYTES = 4096, 256
 _PACKED = ("--mp-alloc=anon", "--no-iova-contig")
 _START_DEADLINE_S = 15
 _START_POLL_S = 0.02
@@ -51,10 +52,16 @@ class ExternalDut:
         self._host, self.process, self.cpus, self._pace = host, process, cpus, pace
         # What the way it was started adds to every reading.
         self.facts: Row = {}
+        # In place of telemetry, for ports that are no ethdev. It is asked after the traffic.
+        self.own_counters: Callable[[], Readings] | None = None
+        # In place of its processes' CPU time, where the kernel works for it.
+        self.whole_cpus: Meter | None = None
         self._cpu: list[tuple[float, dict[str, float]]] = []
         self._ports: list[dict[str, Any] | None] = []
 
     def _port_counters(self) -> dict[str, Any] | None:
+        if self.own_counters or self.whole_cpus:
+            return None
         return self._host.call(telemetry.port_counters, self._host.scratch)
 
     def await_packets(self, deadline_s: float) -> None:
@@ -73,8 +80,12 @@ class ExternalDut:
             self._pace.mark()
         self._ports = [self._port_counters()]
         self._cpu = [self._host.call(cputime.sample, self.process.pid)]
+        if self.whole_cpus:
+            self.whole_cpus.mark()
 
     def stop(self) -> None:
+        if self.whole_cpus:
+            self.whole_cpus.stop()
         self._cpu.append(self._host.call(cputime.sample, self.process.pid))
         self._ports.append(self._port_counters())
         if self._pace:
@@ -95,6 +106,8 @@ class ExternalDut:
             readings.set(
                 column, after[name] - before[name] if before and after else None, _NO_TELEMETRY
             )
+        for more in filter(None, (self.own_counters, self.whole_cpus and self.whole_cpus.read)):
+            readings.update(more())
         return readings
 
 
@@ -115,6 +128,10 @@ def _can_pack(end: End, point: Point, mbufs: int) -> bool:
 def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[str]) -> list[str]:
     queues, ring_size = point.integer("queues"), point.integer("ring_size")
     mbufs = end.held_mbufs + 8192 + 2 * ring_size * queues * end.port_count
+    largest = point.integer("max_frame_bytes")
+    jumbo = [f"--mbuf-size={largest + _MBUF_SPARE_BYTES}"]
+    # memif states 1518 bytes, but carries whatever fits the buffers.
+    jumbo += [f"--max-pkt-len={largest}"] * (not point.has("link", Trait.PRIVATE_MEMORY))
     workers = eal_words[eal_words.index("--lcores") + 1].count(",")
     return [
         _testpmd_name(end.host),
@@ -125,6 +142,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
         *(f"--{name}={queues}" for name in ("rxq", "txq")),
         *(f"--{name}={ring_size}" for name in ("rxd", "txd")),
         f"--total-num-mbufs={mbufs}",
+        *(jumbo if eal.mtu(point) > 1500 else ()),
         *(f"--eth-peer={port},{mac}" for port, mac in enumerate(peer_macs)),
         # Looped frames never run out, so it must not try to flush them.
         "--no-flush-rx",
@@ -134,7 +152,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
     ]
 
 
-def _command(_: End, point: Point, eal_words: list[str], __: Sequence[str]) -> list[str]:
+def _command(_: End | None, point: Point, eal_words: list[str], __: Sequence[str]) -> list[str]:
     argv = []
     for word in shlex.split(point.text("dut_command")):
         # Inside a longer word, such as the script of `sh -c`, they arrive quoted for a shell.
@@ -143,29 +161,60 @@ def _command(_: End, point: Point, eal_words: list[str], __: Sequence[str]) -> l
 
 
 @contextmanager
-def _start(
-    arguments: _Arguments, rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]
-) -> Iterator[Dut]:
-    end, cpus = link.dut, eal.dut_worker_cpus(rig.lab, point)
-    eal_words = eal.arguments(end, cpus, _MEMORY_MB, telemetry=True)
-    argv = arguments(end, point, eal_words, peer_macs)
+def running(
+    rig: Rig,
+    link: Link,
+    point: Point,
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    stop_signal: signal.Signals = signal.SIGINT,
+) -> Iterator[ExternalDut]:
+    """Any program at the DUT's end of the link, under the point's policy."""
+    end, cpus = link.dut, sorted(set(eal.dut_worker_cpus(rig.lab, point)))
     pace = paced.Preloaded(end.host, point) if paced.is_paced(point) else None
     command = Command(
         [*end.launcher, *argv],
         eal.environment(end)
         | (pace.environment if pace else {})
-        | calibration.environment(rig, point),
+        | calibration.environment(rig, point)
+        | dict(environment),
+        cpus=cpus if point.has("dut", Trait.IN_KERNEL) else (),
         talks=False,
-        stop_signal=signal.SIGINT,
+        stop_signal=stop_signal,
         may_detach=point.has("dut", Trait.OPAQUE),
     )
     with end.host.start("DUT", command) as process:
-        dut = ExternalDut(end.host, process, sorted(set(cpus)), pace)
-        if arguments is _testpmd and not end.hugepages:
+        yield ExternalDut(end.host, process, cpus, pace)
+
+
+def _eal_words(lab: Lab, point: Point, end: End | Ports) -> list[str]:
+    memory_mb = _MEMORY_MB * -(-point.integer("max_frame_bytes") // 4096)
+    return eal.arguments(end, eal.dut_worker_cpus(lab, point), memory_mb, telemetry=True)
+
+
+@contextmanager
+def _start(
+    arguments: _Arguments, rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]
+) -> Iterator[Dut]:
+    argv = arguments(link.dut, point, _eal_words(rig.lab, point, link.dut), peer_macs)
+    with running(rig, link, point, argv, {}) as dut:
+        if arguments is _testpmd and not link.dut.hugepages:
             dut.facts["dut_pool_packed"] = _PACKED[0] in argv
         if link.generator is None:
             dut.await_packets(rig.deadline_s(_START_DEADLINE_S))
         yield dut
+
+
+def program_needs(rig: Rig, point: Point, name: str, if_missing: str = "") -> list[str]:
+    if not (path := rig.dut.call(files.which, name)):
+        raise LabError(f"{rig.dut.name}: there is no program '{name}'", if_missing)
+    pace = paced.needs(rig.dut, path) if paced.is_paced(point) else ()
+    return [path, *pace, *own_code.libraries(rig.dut, point).values()]
+
+
+def _shown_command(lab: Lab, point: Point) -> list[str]:
+    eal_words = _eal_words(lab, point, point.part("link", LinkKind).preview(lab, point))
+    return [f"start: {shlex.join(_command(None, point, eal_words, ()))}"]
 
 
 def _validate_command(_: Lab, point: Point) -> None:
@@ -192,10 +241,7 @@ def dpdk_dut(
 
     def needs(rig: Rig, point: Point) -> list[str]:
         name = program if isinstance(program, str) else program(rig, point)
-        if not (path := rig.dut.call(files.which, name)):
-            raise LabError(f"{rig.dut.name}: there is no program '{name}'", if_missing)
-        pace = paced.needs(rig.dut, path) if paced.is_paced(point) else ()
-        return [path, *pace, *own_code.libraries(rig.dut, point).values()]
+        return program_needs(rig, point, name, if_missing)
 
     return DutKind(
         start=partial(_start, arguments),
@@ -230,6 +276,7 @@ COMMAND = replace(
         if_missing="Give its full path on the DUT.",
     ),
     validate=_validate_command,
+    commands=_shown_command,
     traits=(Trait.TAKES_POLICY, Trait.OPAQUE),
     rank=4,
 )

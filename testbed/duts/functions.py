@@ -2,7 +2,7 @@
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES, chains
+from pollbench.testbed.parameters.forwarder import chains
 from pollbench.testbed.parameters.kinds import PCI_ADDRESS
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
@@ -62,11 +62,11 @@ def _validate_chain(point: Point, chain: list[str]) -> None:
         )
     if passed[-1:] != [Trait.ENTERS_TUNNEL] or not point.has("link", Trait.HAS_MTU):
         return
-    largest = STANDARD_FRAME_BYTES - _ESP_GROWTH_BYTES[point.integer("ip")]
+    largest = point.integer("max_frame_bytes") - _ESP_GROWTH_BYTES[point.integer("ip")]
     if max(point.frame_sizes) > largest:
         raise InputError(
             f"size: in an ESP tunnel, frames of size {point['size']} would exceed the link's MTU",
-            f"Give sizes of up to {largest}.",
+            f"Give sizes of up to {largest}, or raise max_frame_bytes.",
         )
 
 
@@ -74,11 +74,11 @@ def validate(lab: Lab, point: Point) -> None:
     for chain in chains(point):
         _validate_chain(point, chain + chains(point, "finish_nf")[0])
     if _generates_flow_table(point) and (
-        point["destinations"] != "flows" or point["pattern"] == "pcap"
+        point["destinations"] != "flows" or point["pcap"] or point["src_ip"] or point["dst_ip"]
     ):
         raise InputError(
             f"nf: {point['nf']} would know none of these frames' five-tuples",
-            "Use destinations=flows and no pcap, or list the five-tuples in flows_file.",
+            "Use the usual addresses and no pcap, or list the five-tuples in flows_file.",
         )
     if _crypto_card(lab, point) and not point.has("link", Trait.CABLED):
         raise InputError(

@@ -62,10 +62,10 @@ def _validate(lab: Lab, point: Point) -> None:
     for key, value in _REQUIRED.items():
         if point[key] not in (value, None):
             raise InputError(f"dut=socket cannot take {key}={point[key]}", f"Give {key}={value}.")
-    if point["destinations"] == "random" or point["pattern"] == "pcap":
+    if point["destinations"] == "random" or point["pcap"] or point["src_ip"] or point["dst_ip"]:
         raise InputError(
             "dut=socket answers only on its own addresses and port",
-            "Use neither destinations=random nor pattern=pcap.",
+            "Use none of destinations=random, pattern=pcap, src_ip and dst_ip.",
         )
     if point["frequency_control"] and (point["governor"] or point["frequency"]):
         raise InputError(

@@ -1,15 +1,17 @@
 """Drives pollbench-generator."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.generators import captures
-from pollbench.testbed.hosts.process import Command, Process
+from pollbench.testbed.hosts.process import Command, Process, TrialError
 from pollbench.testbed.hosts.rig import Rig, program
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
@@ -39,6 +41,10 @@ def _frame_fields(traffic: Traffic) -> dict[str, Any]:
 
 def frame_options(traffic: Traffic) -> list[str]:
     fields = _frame_fields(traffic) | {"sizes": ",".join(map(str, traffic.sizes))}
+    for name, value in traffic.extra.items():
+        fields[name.replace("_", "-")] = (
+            ",".join(map(str, value)) if isinstance(value, list) else value
+        )
     return [f"--{name}={value}" for name, value in fields.items()]
 
 
@@ -61,12 +67,28 @@ class BuiltinGenerator:
         self._rig, self._end, self.process = rig, end, process
         ready = process.expect("ready", rig.deadline_s(_START_DEADLINE_S))
         self.macs = [port["mac"] for port in ready["ports"]]
+        # A router limits its ICMP errors, so those that the probes drew count for the next trial.
+        self._told: Counter[str] = Counter()
+
+    def _learn(self, traffic: Traffic, wait_s: float) -> Traffic | None:
+        """Sends the learning frames. None unless the gateways that the traffic needs answer."""
+        if not traffic.extra.keys() & {"gateway", "learn"}:
+            return traffic
+        deadline_s = wait_s + self._rig.deadline_s(_REPLY_DEADLINE_S)
+        fields = _addressed(traffic) | {"timeout_ns": _ns(wait_s)}
+        found = self.process.request("learn", deadline_s, **fields)["gateways"]
+        if "gateway" not in traffic.extra:
+            return traffic
+        macs = tuple(found[port % 2] or found[0] for port in range(len(self.macs)))
+        return replace(traffic, peer_macs=macs) if all(found[: traffic.directions]) else None
 
     def check(self, traffic: Traffic, wait_s: float) -> dict[str, Any]:
         """Whether the link is up and frames come back, and on which ports."""
         deadline_s = wait_s + self._rig.deadline_s(_REPLY_DEADLINE_S)
-        fields = _addressed(traffic)
-        return self.process.request("check", deadline_s, timeout_ns=_ns(wait_s), **fields)
+        fields = _addressed(self._learn(traffic, wait_s) or traffic)
+        state = self.process.request("check", deadline_s, timeout_ns=_ns(wait_s), **fields)
+        self._told.update(state.get("values", {}))
+        return state
 
     def _await_link(self, traffic: Traffic, dut: Dut) -> dict[str, Any]:
         deadline_s = self._rig.deadline_s(_LINK_DEADLINE_S)
@@ -124,7 +146,7 @@ class BuiltinGenerator:
         if traffic.profile:
             request["profile"] = [(_ns(t_s), pps) for t_s, pps in traffic.profile]
         if traffic.pcap:
-            request["pcap"] = self._end.host.upload(traffic.pcap)
+            request["pcap"] = captures.on_host(self._end.host, traffic.pcap)
         if traffic.count is not None:
             request["count"] = traffic.count
         return request | dict(traffic.extra)
@@ -135,7 +157,12 @@ class BuiltinGenerator:
         tail_s = (
             0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S) + traffic.linger_s
         )
-        self.process.send("run", **self._request(traffic, tail_s))
+        if not (learnt := self._learn(traffic, self._rig.deadline_s(_FORWARDING_WAITS_S[-1]))):
+            raise TrialError(
+                f"no neighbour: the DUT does not answer ARP or neighbour discovery for "
+                f"{' or '.join(traffic.extra['gateway'])}; check `gateway`, `vlan` and the cables"
+            )
+        self.process.send("run", **self._request(learnt, tail_s))
         self.process.expect("window_start", traffic.warmup_s + slack_s)
         window.mark()
         self.process.expect("window_end", traffic.expected_s + slack_s)
@@ -145,6 +172,9 @@ class BuiltinGenerator:
         self.process.send("end")
         report = self.process.expect("run", tail_s + traffic.drain_s + slack_s)
         readings = Readings.from_json(report, "gen_")
+        for name, count in self._told.items():
+            readings.values[f"gen_{name}"] = count + (readings.number(f"gen_{name}") or 0)
+        self._told.clear()
         if "gen_latency" in readings.absent:
             readings.absent["latency"] = readings.absent.pop("gen_latency")
         _add_upper_bounds(readings)
@@ -160,10 +190,12 @@ class BuiltinGenerator:
 
 @contextmanager
 def start(rig: Rig, end: End, point: Point) -> Iterator[BuiltinGenerator]:
+    # A ceiling, not a cost: its pools grow with the frames.
+    memory_mb = _MEMORY_MB * -(-point.integer("max_frame_bytes") // 2048)
     argv = [
         *end.launcher,
         program(end.host, "generator"),
-        *eal.arguments(end, end.host.node.cores[:2], _MEMORY_MB),
+        *eal.arguments(end, end.host.node.cores[:2], memory_mb),
         "--",
         f"--max-frame-bytes={point['max_frame_bytes']}",
     ]

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -85,8 +85,8 @@ class Host:
         """A folder there that is removed when the run ends."""
         return self.call(journal.scratch)
 
-    def upload(self, path: Path) -> str:
-        """Copy a file to the scratch folder, once, and return its path there."""
+    def upload(self, path: Path, content: Callable[[], Iterable[bytes]] | None = None) -> str:
+        """Copy a file, or `content` in its name, to the scratch folder once. Returns the path."""
         with path.open("rb") as file:
             folder = f"{self.scratch}/{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
             target = f"{folder}/{path.name}"
@@ -94,7 +94,8 @@ class Host:
                 self.call(files.make_folder, folder)
                 self.call(files.write_text, target, "")
                 file.seek(0)
-                while chunk := file.read(_UPLOAD_CHUNK_BYTES):
+                chunks = content() if content else iter(lambda: file.read(_UPLOAD_CHUNK_BYTES), b"")
+                for chunk in chunks:
                     self.call(files.append_base64, target, base64.b64encode(chunk).decode())
             self._uploads[target] = str(path)
         return target

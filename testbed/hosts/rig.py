@@ -149,5 +149,7 @@ def open_rig(
             )
             measured = host.node.cores if lab.cabled else lab.dut.cores + lab.generator.cores
             host.keep_to_cpus([c for c in known[host.name]["allowed_cpus"] if c not in measured])
+        if lab.dut.external:
+            del known[lab.dut.name]
         another = partial(open_rig, lab, log=log, owner=owner)
         yield Rig(lab, hosts["dut"], hosts["generator"], known, restored, owner[1], another=another)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pollbench.analysis.errors import InputError, suggest
@@ -107,6 +107,11 @@ def _line_rate_bps(dut: InventoryHost, generator: InventoryHost) -> float:
 
 
 def _lab(dut: InventoryHost, generator: InventoryHost) -> Lab:
+    if generator.node.external:
+        raise generator.variables.mistake("pollbench_external", "only a DUT can be", "Remove it.")
+    if dut.node.external:
+        node = replace(generator.node, name=dut.node.name, bmc=dut.node.bmc, external=True)
+        dut = replace(dut, node=node, machine=generator.machine)
     _check_cabling(dut, generator)
     emulated = any(host.settings.get("emulated") for host in (dut, generator))
     line_rate_bps = _line_rate_bps(dut, generator)

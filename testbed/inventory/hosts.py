@@ -111,6 +111,10 @@ def _bmc(variables: Variables, settings: dict[str, Any]) -> Bmc:
 
 def read_host(variables: Variables, folder: Path, sudo_password: Secret) -> InventoryHost:
     settings = read_settings(variables)
+    if settings.get("external"):
+        # It is given its generator's ports and connection once the two are paired.
+        node = Node(variables.host, (), bmc=_bmc(variables, settings), external=True)
+        return InventoryHost(node, variables, settings, (variables.host,))
     if not settings.get("cores"):
         raise variables.mistake(
             f"{PREFIX}cores", "this is missing", "List the CPUs for packet threads, as in 2-5,8."

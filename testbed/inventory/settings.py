@@ -9,6 +9,7 @@ from pollbench.analysis.errors import InputError, suggest
 from pollbench.analysis.units import parse_rate
 from pollbench.playbooks.filter_plugins import host_values
 from pollbench.testbed.inventory.reader import Variables
+from pollbench.testbed.provisioning.provision import read_duts
 
 PREFIX = "pollbench_"
 KERNEL_MODULES = ("hr_sleep", "kbp")
@@ -63,6 +64,8 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "line_rate": _bits_per_second,
     "generator": _text,
     "emulated": _flag,
+    "external": _flag,
+    "duts": read_duts,
     "build": _text,
     "driver": _one_of("vfio-pci", "kernel"),
     "hugepages_mb": host_values.megabytes_per_node,

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.store.records import Readings
+from pollbench.testbed import eal
 from pollbench.testbed.duts.talking import TalkingDut
 from pollbench.testbed.hosts.process import Process
 from pollbench.testbed.hosts.rig import Rig, program
+from pollbench.testbed.kernel import receive_paths
 from pollbench.testbed.kernel.core_time import CoreTime, core_time
 from pollbench.testbed.kernel.layout import layout_of
-from pollbench.testbed.kernel.network import as_root, require_programs
+from pollbench.testbed.kernel.network import Network, as_root, own_network, require_programs
+from pollbench.testbed.kernel.ports import kernel_ports
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.parts import Link, Meter
+from pollbench.testbed.parts import End, Link, Meter
 
 LINKS = ("cable", "veth")
 _MAX_FRAME_BYTES = 1518
@@ -54,8 +58,31 @@ def metered(stack: ExitStack, rig: Rig, link: Link, point: Point) -> CoreTime:
     return stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
 
 
+def isolated(stack: ExitStack, end: End, point: Point, cpus: list[int]) -> Network:
+    """A namespace of the run's own that has the ports, up, with their work steered to these CPUs.
+
+    So the host's own routes and forwarding stay as they are. Call within `end.host.changes()`.
+    """
+    ports = kernel_ports(end, point)
+    if not end.namespace_pid:
+        own = stack.enter_context(own_network(end.host))
+        for port in ports:
+            usual_mtu = port.network.read(port.name, "mtu")
+            port.network.run(f"ip link set {port.name} netns {own.pid}")
+            # The kernel would give it back too, but only some time after the namespace ends.
+            stack.callback(own.attempt, f"ip link set {port.name} mtu {usual_mtu} netns 1")
+            own.run(f"ip link set {port.name} up mtu {eal.mtu(point)}")
+        ports = [replace(port, network=own) for port in ports]
+    for port in ports:
+        receive_paths.PATHS["napi"].apply(port, cpus)
+        port.steer_interrupts(cpus)
+    return ports[0].network
+
+
 def validate(lab: Lab, point: Point) -> None:
     layout_of(lab, point)
+    for key in (key for key in ("vlan", "vxlan") if point[key] not in (None, "none")):
+        raise InputError(f"dut={point['dut']} cannot take {key}", "Leave it out, or use dut=linux.")
     if max(point.frame_sizes) > _MAX_FRAME_BYTES:
         raise InputError(
             f"size: dut={point['dut']} on link={point['link']} takes no jumbo frames",

@@ -1,6 +1,6 @@
 """A network namespace on a host: the host's own, or one that lasts as long as the run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -56,11 +56,11 @@ class Network:
     def launcher(self) -> tuple[str, ...]:
         return ("nsenter", f"--net={self.path}") if self.pid else ()
 
-    def run(self, command: str, undo: str | None = None) -> str:
-        """The words of both commands are split at spaces."""
+    def run(self, command: str, undo: str | None = None, last: Sequence[str] = ()) -> str:
+        """The words of both commands are split at spaces. Those of `last` are not."""
         if undo and not self.pid:
             self.host.call(nic.will_undo_by_command, undo.split())
-        return self.host.call(processes.check, [*self.launcher, *command.split()])
+        return self.host.call(processes.check, [*self.launcher, *command.split(), *last])
 
     def attempt(self, command: str) -> str:
         """The output of a command that may fail."""

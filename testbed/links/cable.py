@@ -11,7 +11,7 @@ from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
-from pollbench.testbed.parts import End, Link, LinkKind
+from pollbench.testbed.parts import End, Link, LinkKind, Ports
 
 # DPDK drives the last three through their kernel driver.
 DPDK_DRIVERS = (ports.VFIO, "igb_uio", "uio_pci_generic", "mlx4_core", "mlx5_core", "mana")
@@ -43,11 +43,17 @@ def _check_port(host: Host, address: str, *, for_dpdk: bool) -> None:
 
 
 def _needs(rig: Rig, point: Point) -> list[str]:
-    for host in rig.hosts:
+    for host in [rig.generator] if point.has("dut", Trait.UNREACHABLE) else rig.hosts:
         for address in host.node.ports[: eal.port_count(rig.lab, point)]:
             in_kernel = host is rig.dut and point.has("dut", Trait.IN_KERNEL)
             _check_port(host, address, for_dpdk=not in_kernel)
     return []
+
+
+def _preview(lab: Lab, point: Point) -> Ports:
+    own = lab.dut.ports[: eal.port_count(lab, point)]
+    devices = tuple(word for port in own for word in ("-a", port))
+    return Ports(devices, len(own), True, tuple(f"INTERFACE{n}" for n in range(len(own))))
 
 
 def _dpdk_end(host: Host, port_count: int) -> End:
@@ -68,7 +74,9 @@ def _kernel_end(host: Host, port_count: int) -> Iterator[End]:
 def _open(rig: Rig, point: Point) -> Iterator[Link]:
     port_count = eal.port_count(rig.lab, point)
     generator = _dpdk_end(rig.generator, port_count)
-    if point.has("dut", Trait.IN_KERNEL):
+    if point.has("dut", Trait.UNREACHABLE):
+        yield Link(End(rig.dut, (), port_count), generator, outlives_dut=True)
+    elif point.has("dut", Trait.IN_KERNEL):
         with _kernel_end(rig.dut, port_count) as dut:
             yield Link(dut, generator, outlives_dut=True)
     else:
@@ -77,6 +85,7 @@ def _open(rig: Rig, point: Point) -> Iterator[Link]:
 
 KIND = LinkKind(
     open=_open,
+    preview=_preview,
     validate=_validate,
     needs=_needs,
     keys=("dut",),

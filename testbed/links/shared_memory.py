@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed import eal
@@ -13,7 +14,7 @@ from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
-from pollbench.testbed.parts import End, Link, LinkKind
+from pollbench.testbed.parts import End, Link, LinkKind, Ports
 
 # Takes the socket's path, the port's number and the point; gives the (DUT, generator) devices.
 _Devices = Callable[[str, int, Point], tuple[str, str]]
@@ -54,17 +55,37 @@ def _vhost(socket: str, port: int, point: Point) -> tuple[str, str]:
     )
 
 
+def _virtio(socket: str, port: int, point: Point) -> tuple[str, str]:
+    """As with a guest: the generator has the virtio device, and the DUT connects to it."""
+    return (
+        f"net_vhost{port},iface={socket},client=1",
+        f"net_virtio_user{port},path={socket},server=1,queue_size={point['ring_size']}",
+    )
+
+
+def _validate_virtio(lab: Lab, point: Point) -> None:
+    _validate(lab, point)
+    if not point.has("dut", Trait.VHOST_BACK_END):
+        raise InputError(f"dut={point['dut']} is no vhost-user back end", "Use link=vhost.")
+
+
+def _ports(devices: _Devices, side: int, folder: str, lab: Lab, point: Point) -> Ports:
+    count = eal.port_count(lab, point)
+    own = (devices(f"{folder}/{port}", port, point)[side] for port in range(count))
+    return Ports(("--no-pci", *(f"--vdev={device}" for device in own)), count)
+
+
+def _joining(devices: _Devices) -> dict[str, Any]:
+    return {"open": partial(_open, devices), "preview": partial(_ports, devices, 0, "SCRATCH/link")}
+
+
 @contextmanager
 def _open(devices: _Devices, rig: Rig, point: Point) -> Iterator[Link]:
     # A folder of its own, because a program that crashes leaves its socket behind.
     folder = f"{rig.generator.scratch}/link"
     rig.generator.call(files.make_folder, folder)
-    port_count = eal.port_count(rig.lab, point)
-    pairs = [devices(f"{folder}/{port}", port, point) for port in range(port_count)]
-    dut, generator = (
-        End(host, ("--no-pci", *(f"--vdev={pair[side]}" for pair in pairs)), port_count)
-        for side, host in enumerate(rig.hosts)
-    )
+    ends = (_ports(devices, side, folder, rig.lab, point) for side in range(2))
+    dut, generator = (End(h, e.devices, e.port_count) for h, e in zip(rig.hosts, ends, strict=True))
     try:
         yield Link(dut, generator)
     finally:
@@ -73,7 +94,7 @@ def _open(devices: _Devices, rig: Rig, point: Point) -> Iterator[Link]:
 
 
 MEMIF = LinkKind(
-    open=partial(_open, _memif),
+    **_joining(_memif),
     validate=_validate,
     keys=("directions",),
     help="DPDK's shared-memory rings",
@@ -83,6 +104,13 @@ MEMIF = LinkKind(
     defaults={"ring_size": _MOST_SLOTS},
     rank=1,
 )
-VHOST = replace(
-    MEMIF, open=partial(_open, _vhost), rx_interrupts=True, help="vhost-user", traits=(), rank=2
+VHOST = replace(MEMIF, **_joining(_vhost), rx_interrupts=True, help="vhost-user", traits=(), rank=2)
+VIRTIO = replace(
+    MEMIF,
+    **_joining(_virtio),
+    validate=_validate_virtio,
+    automatic=False,
+    help="vhost-user with the DUT as its back end, as below a guest",
+    traits=(Trait.DUT_FIRST,),
+    rank=5,
 )

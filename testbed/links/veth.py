@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed import eal
@@ -11,6 +12,7 @@ from pollbench.testbed.kernel.core_time import core_time
 from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.network import Network, own_network
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.links.interfaces import packet_devices
 from pollbench.testbed.links.shared_memory import require_one_machine
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
@@ -18,11 +20,19 @@ from pollbench.testbed.parts import End, Link, LinkKind
 
 # What DPDK's AF_XDP driver keeps in a port's fill and completion rings.
 _HELD_MBUFS_PER_PORT = 8192
+_AF_XDP_MTU = 1508
+
+
+def _is_jumbo(point: Point) -> bool:
+    return eal.mtu(point) > _AF_XDP_MTU
 
 
 def _validate(lab: Lab, point: Point) -> None:
     require_one_machine(lab, point)
-    kernel_dut.validate(lab, point)
+    layout_of(lab, point)
+    if _is_jumbo(point) and not point.has("dut", Trait.IN_KERNEL):
+        cause = f"size: dut={point['dut']} on link=veth takes no jumbo frames"
+        raise InputError(cause, "Use link=memif or link=vhost.")
     if point.integer("queues") > 1:
         raise InputError("link=veth has one queue per port", "Set queues=1.")
     if point.integer("ring_size").bit_count() != 1:
@@ -67,13 +77,21 @@ def _open(rig: Rig, point: Point) -> Iterator[Link]:
         names = [f"pb{near.pid}p{port}" for port in range(eal.port_count(rig.lab, point))]
         peers = [f"gen{port}" for port in range(len(names))]
         for name, peer in zip(names, peers, strict=True):
-            near.run(f"ip link add {name} up type veth peer name {peer} netns {far.pid}")
+            mtu = f"mtu {eal.mtu(point)}"
+            near.run(
+                f"ip link add {name} up {mtu} type veth peer name {peer} {mtu} netns {far.pid}"
+            )
+            # A tag that is passed beside the frame would be lost to AF_XDP.
+            near.run(f"ethtool -K {name} txvlan off tx-vlan-stag-hw-insert off")
             # veth passes frames through the receiver's NAPI only if the sender has no TSO.
             far.run(f"ethtool -K {peer} tso off")
             far.set_up(peer)
         meter = stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
         meter.may_use_the_kernel = point.has("dut", Trait.OPAQUE)
-        yield Link(_end(near, names, meter.launcher), _end(far, peers), meter=meter)
+        generator = _end(far, peers)
+        if _is_jumbo(point):
+            generator = replace(generator, devices=packet_devices(peers, point))
+        yield Link(_end(near, names, meter.launcher), generator, meter=meter)
 
 
 KIND = LinkKind(

@@ -203,4 +203,4 @@ class Chains(Parts):
 
     def __init__(self) -> None:
         functions = parts_of("function")
-        super().__init__("functions", functions, lambda path: load("function", path), ".c", "+/")
+        super().__init__("functions", functions, lambda path: load("function", path), (".c",), "+/")

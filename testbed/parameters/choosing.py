@@ -20,9 +20,9 @@ class Parts(Kind):
     # Where `show` lists the parts' own keys.
     topic: str
     known: Mapping[str, Declared]
-    # Reads a part from a file whose name ends in `suffix`.
+    # Reads a part from a file whose name ends in one of `suffixes`.
     load: Callable[[str], Declared]
-    suffix: str
+    suffixes: tuple[str, ...]
     # "+" joins parts; "/" separates such chains, one for each queue.
     joins: str = ""
     # Values that choose no part.
@@ -35,7 +35,8 @@ class Parts(Kind):
             return [[text]]
         # A name comes first, so that l3/mine.c is two chains, and dir/mine.c is a file.
         names = "|".join(map(re.escape, self.known)) or "(?!)"
-        member = rf"\s*((?:(?i:{names})|[^+]*?\{self.suffix})(?:\s*:[^+/]*)?|[^+/]*)\s*([+/]|$)"
+        ends = "|".join(map(re.escape, self.suffixes))
+        member = rf"\s*((?:(?i:{names})|[^+]*?(?i:{ends}))(?:\s*:[^+/]*)?|[^+/]*)\s*([+/]|$)"
         chains: list[list[str]] = [[]]
         for found in re.finditer(member, text):
             chains[-1].append(found[1].strip())
@@ -53,7 +54,7 @@ class Parts(Kind):
     def _name(self, member: str) -> str:
         """Without the settings of this one instance, as in synthetic:ops=10."""
         name = member.partition(":")[0].strip() if self.joins else member
-        return os.path.expanduser(name) if name.endswith(self.suffix) else name.lower()
+        return os.path.expanduser(name) if name.lower().endswith(self.suffixes) else name.lower()
 
     def members(self, value: Value) -> Sequence[Value]:
         return [None] if value is None else [m for chain in self.chains(value) for m in chain]
@@ -66,7 +67,11 @@ class Parts(Kind):
 
     def files(self, text: str) -> Iterator[str]:
         names = (self._name(member) for chain in self._split(text.strip()) for member in chain)
-        return (name for name in names if name.endswith(self.suffix) and name not in self.known)
+        return (
+            name
+            for name in names
+            if name.lower().endswith(self.suffixes) and name not in self.known
+        )
 
     def knowing(self, more: Mapping[str, Declared]) -> Self:
         wider = copy.copy(self)
@@ -76,7 +81,7 @@ class Parts(Kind):
     def _parse_member(self, member: str) -> str:
         name = self._name(member)
         if name not in self.known and name not in self.words:
-            if name.endswith(self.suffix):
+            if name.lower().endswith(self.suffixes):
                 raise InputError(f"{name} is not among this run's parts", "Name it with --set.")
             raise InputError(f"'{name}' is not known", suggest(name, [*self.words, *self.known]))
         words = [name]
@@ -99,7 +104,7 @@ class Parts(Kind):
 
     def describe(self) -> str:
         notes = {"+": "; a+b joins them", "/": "; a/b gives each queue its own"}
-        names = ", ".join((*self.words, *self.known, f"FILE{self.suffix}"))
+        names = ", ".join((*self.words, *self.known, *(f"FILE{end}" for end in self.suffixes[:2])))
         return names + "".join(map(notes.__getitem__, self.joins))
 
     def option(self, name: str, value: Value, libraries: Mapping[str, str] | None = None) -> str:

@@ -1,16 +1,36 @@
 """The keys that choose the parts, and those of the run itself."""
 
+from dataclasses import replace
+
 from pollbench.analysis.store.records import DEFAULT_DUT
 from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.generators.table import GENERATORS
 from pollbench.testbed.links.table import LINKS
-from pollbench.testbed.parameters.kinds import Count, Percentage, Time
-from pollbench.testbed.parameters.point import Param
+from pollbench.testbed.parameters.kinds import Count, Kind, Percentage, Time
+from pollbench.testbed.parameters.point import Declared, Param
 from pollbench.testbed.probes.table import OPTIONAL_PROBES
 
 MOST_REPEATS = 1000
+_IN_PYTHON = DUTS.choice("dut")
+
+
+def _dut_in(path: str) -> Declared:
+    if path.lower().endswith(".py"):
+        return _IN_PYTHON.load(path)
+    from pollbench.testbed.duts import recipe
+
+    return recipe.load(path)
+
+
 PARAMS = (
-    Param("dut", DUTS.choice("dut"), DEFAULT_DUT, "the device under test", "dut"),
+    Param(
+        "dut",
+        replace(_IN_PYTHON, load=_dut_in, suffixes=(".yml", ".py", ".yaml")),
+        DEFAULT_DUT,
+        "the device under test",
+        "dut",
+    ),
+    Param("dut_label", Kind(), None, "its name in findings and figures; a recipe sets it"),
     Param("generator", GENERATORS.choice("generator"), "pollbench", "sends the traffic", "link"),
     Param(
         "link", LINKS.choice("link"), None, "default: the fastest that suits every point", "link"
@@ -29,6 +49,13 @@ PARAMS = (
         Time("1s", "168h"),
         lambda point: "10min" if point["precision"] else None,
         "begin no repeat that would end after it; 10min with `precision`",
+        "run",
+    ),
+    Param(
+        "baseline",
+        Kind(),
+        None,
+        "KEY=VALUE: what the finding compares with; default: policy=busy",
         "run",
     ),
     Param("retries", Count(0, 100), 2, "further attempts after an invalid trial", "run"),

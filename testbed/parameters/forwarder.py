@@ -6,6 +6,7 @@ from pollbench.testbed.parameters import c_parts
 from pollbench.testbed.parameters.choosing import Parts
 from pollbench.testbed.parameters.kinds import Count
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.traffic import added_bytes
 
 STANDARD_FRAME_BYTES = 1518
 _DECLARED = c_parts.group("forwarder", "link")
@@ -24,7 +25,9 @@ PARAMS = (
     replace(_DECLARED["ring_size"], default=1024),
     replace(
         _DECLARED["max_frame_bytes"],
-        default=lambda point: max(STANDARD_FRAME_BYTES, *point.frame_sizes),
+        default=lambda point: max(
+            STANDARD_FRAME_BYTES + (added_bytes(point) if point["pcap"] else 0), *point.frame_sizes
+        ),
     ),
     Param("cores", Count(1, 256), None, "most CPUs that the DUT's threads spread over", "dut"),
 )

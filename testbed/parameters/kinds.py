@@ -58,7 +58,7 @@ class CommandLine(Kind):
         return text
 
     def describe(self) -> str:
-        return "one command line"
+        return "one command line; set the key again for another"
 
 
 class Choice(Kind):
@@ -216,6 +216,14 @@ class Load(Kind):
         return "0, 250kpps, 10Gbps, 50% (of line rate), max"
 
 
+class OfferedLoad(Load):
+    def parse(self, text: str) -> Value:
+        return "capture" if text.lower() == "capture" else super().parse(text)
+
+    def describe(self) -> str:
+        return f"{super().describe()}, capture (with its own timing)"
+
+
 class FrameSize(Kind):
     def parse(self, text: str) -> Value:
         return units.parse_size(text)
@@ -244,10 +252,14 @@ class Capture(File):
     _MAGIC = (0xA1B2C3D4, 0xD4C3B2A1, 0xA1B23C4D, 0x4D3CB2A1, 0x0A0D0D0A)
 
     def parse(self, text: str) -> Value:
+        from xopen import xopen
+
         path = str(super().parse(text))
-        with open(path, "rb") as file:
-            if int.from_bytes(file.read(4)) not in self._MAGIC:
-                raise InputError(
-                    f"{text} is not a pcap or pcapng file", "Unpack it, or save it as one of those."
-                )
+        try:
+            with xopen(path, "rb", threads=0) as file:
+                magic = int.from_bytes(file.read(4))
+        except Exception:  # each kind of compression has errors of its own
+            magic = 0
+        if magic not in self._MAGIC:
+            raise InputError(f"{text} is not a pcap or pcapng file", "Save it as one of those.")
         return path

@@ -35,7 +35,7 @@ class _Calibration(Kind):
 
 POLICY = Param(
     "policy",
-    Parts("policy", POLICIES, partial(c_parts.load, "policy"), ".c"),
+    Parts("policy", POLICIES, partial(c_parts.load, "policy"), (".c",)),
     baseline(),
     "how the DUT waits for packets; a program that is not ours gets it from a preloaded library",
     "pace",

@@ -69,6 +69,8 @@ class Declared:
     traits: Collection[Trait] = ()
     # Defaults for common keys where it is chosen, such as {"ports": 1}.
     defaults: Mapping[str, Default] = field(default_factory=dict)
+    # Common keys that are null at the points where it is chosen and the test holds.
+    voids: Mapping[str, Callable[["Point"], bool]] = field(default_factory=dict)
     # Its own columns, each with which way is worse: "higher", "lower" or None.
     readings: Mapping[str, str | None] = field(default_factory=dict)
     # Its place in lists. Of the links that suit a run, the first is taken.
@@ -99,6 +101,7 @@ class Point(Mapping[str, Value]):
         self._values: Row = {}
         # What the parts chosen so far would have.
         self._defaults: dict[str, Default] = {}
+        self._voids: dict[str, Callable[[Point], bool]] = {}
         self._values = {key: self[key] for key in params}
 
     def declaration(self, key: str) -> Param:
@@ -109,6 +112,8 @@ class Point(Mapping[str, Value]):
     def _resolve(self, key: str) -> Value:
         if not (param := self.declaration(key)).applies(self):
             return None
+        if key in self._voids and self._voids[key](self):
+            return None
         value = self._chosen.get(key)
         if value is None:
             default = self._defaults.get(key, param.default)
@@ -118,6 +123,7 @@ class Point(Mapping[str, Value]):
             value = Param(key, param.kind, None, "").parse(value)
         for part in param.kind.parts(value).values():
             self._defaults = {**part.defaults, **self._defaults}
+            self._voids |= part.voids
         return value
 
     def __getitem__(self, key: str) -> Value:
@@ -205,5 +211,7 @@ class Point(Mapping[str, Value]):
         return units.parse_ratio(self.text(key))
 
     def pps(self, line_rate_bps: float, key: str = "rate") -> float | None:
-        """A rate in frames per second at this point's size; None for `max`."""
+        """A rate in frames per second at this point's size; None for `max` and `capture`."""
+        if self[key] == "capture":
+            return None
         return units.parse_rate(self.text(key)).pps(fmean(self.frame_sizes), line_rate_bps)

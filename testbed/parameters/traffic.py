@@ -5,33 +5,41 @@ from pollbench.testbed.parameters.kinds import (
     Choice,
     Count,
     File,
+    Flag,
     FrameSize,
-    Load,
+    Number,
+    OfferedLoad,
     Percentage,
     Time,
 )
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.text_files import MAX_TEXT_MB
-from pollbench.testbed.traffic import smallest_frame_bytes
+from pollbench.testbed.traffic import added_bytes, addresses, smallest_frame_bytes
 
 _OWN_FRAMES = ("constant", "poisson", "bursts", "ramp", "profile")
+_OWN_TIMING = {"rate": ("capture",)}
 _BURSTS = {"pattern": ("bursts",)}
 
 
 def _default_size(point: Point) -> int:
-    return smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
+    return smallest_frame_bytes(point.integer("ip"), point.text("protocol"), added_bytes(point))
 
 
 PARAMS = (
-    Param("rate", Load(), "100kpps", "offered load, over all directions"),
-    Param("ip", Count(4, 6), 4, "IP version, 4 or 6"),
+    Param("rate", OfferedLoad(), "100kpps", "offered load, over all directions"),
+    Param(
+        "ip",
+        Count(4, 6),
+        addresses.ip_version,
+        "IP version, 4 or 6; default: 4, or that of the addresses",
+    ),
     Param("protocol", Choice("udp", "tcp"), "udp", "transport header"),
     Param(
         "pattern",
         Choice(*_OWN_FRAMES, "pcap"),
-        "constant",
-        "spacing of frames; `ramp` rises to `rate` at half time and falls again",
+        lambda point: "pcap" if point["rate"] == "capture" else "constant",
+        "spacing of frames, by default constant; `ramp` peaks at `rate` at half time",
     ),
     Param(
         "size",
@@ -53,7 +61,15 @@ PARAMS = (
         when={"pattern": ("profile",)},
     ),
     Param("pcap", Capture(), None, "frames to send, looped at `rate`", when={"pattern": ("pcap",)}),
-    Param("flows", Count(1, 1_000_000), 256, "distinct five-tuples"),
+    Param("speed", Number(0.001, 1e6), 1, "a factor on the capture's own pace", when=_OWN_TIMING),
+    Param("loop", Flag(), True, "off plays it once, whatever `duration` is", when=_OWN_TIMING),
+    Param(
+        "flows",
+        Count(1, addresses.MAX_FLOWS),
+        lambda point: max(256, addresses.most_addresses(point)),
+        "distinct five-tuples; default: 256, or one for each address of a range",
+    ),
+    *addresses.PARAMS,
     Param(
         "destinations",
         Choice("flows", "networks", "random"),

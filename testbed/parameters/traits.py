@@ -26,7 +26,10 @@ class Trait(Enum):
     IN_KERNEL = "receives through the kernel's driver"
     IS_HOST = "is an IP host, with an application behind its sockets"
     OPAQUE = "is the user's own command, which may detach or use the kernel"
+    UNREACHABLE = "is a box that we cannot log in to"
+    VHOST_BACK_END = "serves vhost-user ports itself"
     # Links
+    DUT_FIRST = "has a generator that waits for the DUT to connect"
     CABLED = "joins the lab's own ports"
     PRIVILEGED = "runs its programs as root"
     NO_GENERATOR = "feeds the DUT without a generator"

@@ -1,5 +1,6 @@
 """The instruments on the DUT's host, which testbed/agent/meters/table.py lists."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -10,12 +11,15 @@ from typing import Any
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent.meters import window
+from pollbench.testbed.duts.box import NO_LOGIN
 from pollbench.testbed.hosts.connection import ConnectionLostError
 from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Bmc
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, Meter, ProbeKind
+from pollbench.testbed.traffic import SHAPED_PATTERNS
 
 
 def _bmc_fields(bmc: Bmc) -> dict[str, Any]:
@@ -51,6 +55,7 @@ class _Window:
 class Instruments:
     def __init__(self, rig: Rig, sysfs: str = "/sys") -> None:
         self._rig, self._sysfs = rig, sysfs
+        self._of_a_box: bool | None = None
 
     @cached_property
     def _host(self) -> Host:
@@ -59,17 +64,33 @@ class Instruments:
         if self._rig.lab.cabled:
             with suppress(LabError):
                 host = host.root
-        host.call(window.discover, self._sysfs, [*host.node.ports], _bmc_fields(host.node.bmc))
         return host
+
+    def _discover(self, point: Point) -> None:
+        """Of a box, only the power can be read: the host's other instruments are not its own."""
+        is_box = point.has("dut", Trait.UNREACHABLE)
+        if is_box == self._of_a_box:
+            return
+        node, self._of_a_box = self._host.node, is_box
+        bmc = _bmc_fields(node.bmc)
+        if point.get("power_command"):
+            bmc = {"protocol": "command", "argv": shlex.split(point.text("power_command"))}
+        elif is_box and not node.bmc.address:
+            bmc = {"protocol": "none"}
+        self._host.call(window.discover, self._sysfs, [*node.ports], bmc, NO_LOGIN * is_box)
 
     def check(self, point: Point) -> None:
         """A missing instrument refuses nothing, but is found out before any traffic."""
-        _ = self._host
+        self._discover(point)
 
     @contextmanager
     def watch(self, point: Point, dut: Dut | None) -> Iterator[Meter]:
         cpus = dut.cpus if dut else self._rig.lab.dut.cores
-        self._host.call(window.prepare, sorted(set(cpus)), dut.process.pid if dut else None)
+        self._discover(point)
+        over_time = point.get("pattern") in (*SHAPED_PATTERNS, "pcap")
+        self._host.call(
+            window.prepare, sorted(set(cpus)), dut.process.pid if dut else None, over_time
+        )
         meter = _Window(self._host)
         try:
             yield meter

@@ -4,12 +4,20 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from pollbench.playbooks.filter_plugins import host_values
 from pollbench.testbed.hosts.secret import Secret
+from pollbench.testbed.parameters.kinds import Choice
 from pollbench.testbed.provisioning.playbook import Event, Listener, Play, run_play
+
+_INSTALLABLE = Choice("ovs", "l2fwd", "l3fwd", "l3fwd-power")
+
+
+def read_duts(value: object) -> list[str]:
+    return [str(_INSTALLABLE.parse(word)) for word in host_values.words(value)]
 
 
 @contextmanager
@@ -41,7 +49,8 @@ def _play_for(
             if name.endswith("_archive") and archive and not archive.is_file():
                 fix = "Give a file on this machine; a relative path starts at the inventory."
                 raise host.variables.mistake(f"pollbench_{name}", f"{archive} is missing", fix)
-    nodes = [host.node for host in inventory.hosts]
+    nodes = [host.node for host in inventory.hosts if not host.node.external]
+    options = [*options, "--limit", ",".join(node.name for node in nodes)]
     # Ansible would make numbers of some PCI addresses, so it gets them as they were typed.
     typed: dict[str, object] = {}
     for name in ("ports", "crypto_device"):
@@ -63,7 +72,10 @@ def provision(
     check: bool = False,
     teardown: bool = False,
     wait_s: float = 0,
+    duts: Sequence[str] = (),
 ) -> list[Event]:
     playbook = "teardown.yml" if teardown else "site.yml"
-    with _play_for(lab_file, playbook, ["--check"] if check else [], wait_s, listen) as play:
+    also = json.dumps({"survey_also_duts": read_duts(duts)})
+    options = ["--extra-vars", also, *["--check"] * check]
+    with _play_for(lab_file, playbook, options, wait_s, listen) as play:
         return run_play(play, listen)

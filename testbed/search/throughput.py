@@ -55,6 +55,8 @@ def validate(lab: Lab, point: Point) -> None:
     if point.has("link", Trait.NO_GENERATOR):
         cause = f"a search needs a generator, and link={point['link']} has none"
         raise InputError(cause, "Use another.")
+    if point["rate"] == "capture":
+        raise InputError("a search sets the rate itself", "Give its ceiling in pps as `rate`.")
     if point["rate"] == "0" or ceiling_pps(lab, point) < 2 * _FLOOR_PPS:
         raise InputError("rate: the search's ceiling is too low", "Give 2kpps or more.")
     if not 1e-4 <= point.ratio("width") <= 0.5:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,15 +10,14 @@ from pollbench.analysis import units
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.traffic import addresses
 from pollbench.testbed.traffic.load_profile import Corners, read_shape
 
 # Rounding in "14.881Mpps" must not count as asking for more than line rate.
 _LINE_RATE_MARGIN = 1.0001
-# By IP version, the networks that direction 0 goes from and to: see dataplane/common/test_flows.h.
-SIDES: dict[int, tuple[IPv4Address | IPv6Address, ...]] = {
-    4: (IPv4Address("198.18.0.0"), IPv4Address("198.19.0.0")),
-    6: (IPv6Address("2001:2::"), IPv6Address("2001:2:0:8000::")),
-}
+SIDES = addresses.SIDES
+# Its header and its FCS.
+ETHERNET_BYTES = 18
 # Their load changes over the window, and `rate` is its peak.
 SHAPED_PATTERNS = ("ramp", "profile")
 _RAMP: Corners = ((0, 0), (0.5, 1), (1, 0))
@@ -68,10 +66,15 @@ class Traffic:
         return self.warmup_s + window_s
 
 
-def smallest_frame_bytes(ip: int, protocol: str) -> int:
+def smallest_frame_bytes(ip: int, protocol: str, added_bytes: int = 0) -> int:
     """Ethernet's header and FCS, the IP and transport headers, and the generator's stamp."""
     headers = (40 if ip == 6 else 20) + (20 if protocol == "tcp" else 8)
-    return max(units.MIN_FRAME_BYTES, 18 + headers + 12)
+    return max(units.MIN_FRAME_BYTES, ETHERNET_BYTES + headers + 12 + added_bytes)
+
+
+def added_bytes(point: Point) -> int:
+    """By tags and a tunnel."""
+    return addresses.added_bytes(point.get("vlan"), point.get("vxlan"))
 
 
 def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
@@ -103,6 +106,7 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
         profile=profile,
         pcap=Path(point.text("pcap")) if point["pcap"] else None,
         redundancy=None if point["redundancy"] is None else point.ratio("redundancy"),
+        extra=addresses.fields(point),
         frame_check=str(point.get("frame_check") or "whole"),
     )
 
@@ -111,13 +115,15 @@ def _validate_frames(point: Point) -> None:
     if point["ip"] not in (4, 6):
         raise InputError(f"ip: there is no IP version {point['ip']}", "Give 4 or 6.")
     size = min(point.frame_sizes)
-    smallest = smallest_frame_bytes(point.integer("ip"), point.text("protocol"))
+    smallest = smallest_frame_bytes(point.integer("ip"), point.text("protocol"), added_bytes(point))
     if point["size"] and size < smallest:
         raise InputError(
             f"size: an IPv{point['ip']} {point.text('protocol').upper()} test frame has at least "
             f"{smallest} bytes, and {point['size']} asks for {size}",
             f"Give {smallest} or more, or use IPv4 and UDP.",
         )
+    if point["rate"] == "capture" and point["pattern"] != "pcap":
+        raise InputError("rate=capture is for a capture", "Leave `pattern` out, and set pcap=FILE.")
     if point["pattern"] != "pcap":
         return
     if not point["pcap"]:
@@ -129,8 +135,10 @@ def _validate_frames(point: Point) -> None:
         )
 
 
-def check_line_rate(lab: Lab, point: Point, frame_bytes: float) -> None:
-    traffic = traffic_of(point, lab, seed=0)
+def check_line_rate(
+    lab: Lab, point: Point, frame_bytes: float, traffic: Traffic | None = None
+) -> None:
+    traffic = traffic or traffic_of(point, lab, seed=0)
     if traffic.rate_pps is None:
         return
     limit_pps = units.line_rate_pps(lab.line_rate_bps, frame_bytes) * traffic.directions
@@ -152,6 +160,7 @@ def check_line_rate(lab: Lab, point: Point, frame_bytes: float) -> None:
 
 def validate(lab: Lab, point: Point) -> None:
     _validate_frames(point)
+    addresses.validate(point)
     if point["pattern"] == "profile" and not point["load_profile"]:
         raise InputError("pattern=profile needs a file", "Add --set load_profile=FILE.")
     traffic = traffic_of(point, lab, seed=0)
@@ -159,7 +168,7 @@ def validate(lab: Lab, point: Point) -> None:
         if point["pattern"] not in ("constant", "pcap"):
             raise InputError(f"pattern={point['pattern']} needs a rate", "Give one other than max.")
         return
-    check_line_rate(lab, point, fmean(point.frame_sizes))
+    check_line_rate(lab, point, fmean(point.frame_sizes), traffic)
     if 0 < traffic.rate_pps * traffic.duration_s < 1:
         raise InputError(
             f"rate: {point['rate']} is less than one frame in {point['duration']}",

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from pollbench.analysis.errors import LabError
+from pollbench.analysis.findings.causes import OVER_MTU, known_causes
 from pollbench.analysis.store.records import Readings
 from pollbench.testbed.agent import files
+from pollbench.testbed.generators import captures
 from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.hosts.process import Process, TrialError
 from pollbench.testbed.hosts.rig import Rig
@@ -34,6 +36,8 @@ from pollbench.testbed.trials.counts import Counts
 
 # A program's death reaches the controller a moment after its peer trips over it.
 _DEATH_NOTICE_S = 0.2
+# Within IPv6's least MTU.
+_SURELY_FITS_BYTES = 1280
 # A meter's window may be this share longer or shorter than the traffic's, within these limits.
 # The load stays on for longer than the upper one.
 _SKEW_SHARE, _SKEW_LIMITS_S = 0.1, (0.1, 0.5)
@@ -142,7 +146,10 @@ class Bench:
         self.check_probes(points)
         checked = Checked()
         # What is sent of a capture, and whether its rate fits the link, is known only there.
-        for point in {(p.setup, p["pcap"], p["pcap"] and p["rate"]): p for p in points}.values():
+        for point in {
+            (p.setup, p["pcap"], p["pcap"] and (p["rate"], p["speed"], p["loop"])): p
+            for p in points
+        }.values():
             for host, kind in self._parts(point):
                 checked.caveats += kind.caveats(self.rig, point)
                 for path in kind.needs(self.rig, point):
@@ -162,10 +169,14 @@ class Bench:
 
     def _open_link(self, point: Point) -> tuple[Link, Generator | None]:
         link = self._link_stack.enter_context(point.part("link", LinkKind).open(self.rig, point))
+        waits = point.has("link", Trait.DUT_FIRST)
+        return link, None if waits else self._start_generator(link, point)
+
+    def _start_generator(self, link: Link, point: Point) -> Generator | None:
         if link.generator is None:
-            return link, None
+            return None
         start = point.part("generator", GeneratorKind).start
-        return link, self._link_stack.enter_context(start(self.rig, link.generator, point))
+        return self._link_stack.enter_context(start(self.rig, link.generator, point))
 
     def start_dut(self, point: Point) -> Dut:
         """Start the DUT on the link that is up, as after `stop_dut`."""
@@ -178,9 +189,9 @@ class Bench:
         return self._dut
 
     def traffic(self, point: Point, dut: Dut, seed: int) -> Traffic:
-        traffic = traffic_of(point, self.rig.lab, seed)
+        traffic = captures.timed(self.rig, point, traffic_of(point, self.rig.lab, seed))
         return replace(
-            traffic, peer_macs=tuple(dut.macs), extra={**traffic.extra, **dut.traffic_extra}
+            traffic, peer_macs=tuple(dut.macs), extra={**dut.traffic_extra, **traffic.extra}
         )
 
     def set_up(self, point: Point) -> Setup:
@@ -201,6 +212,7 @@ class Bench:
         if dut is None:
             with _blaming_first(generator.process if generator else None):
                 dut = self.start_dut(point)
+            link, generator = self._ends = link, generator or self._start_generator(link, point)
             if generator:
                 self._dut_filters = False
                 self._dut_forwarded = generator.await_dut(self.traffic(point, dut, seed=0), dut)
@@ -227,6 +239,14 @@ class Bench:
                 self._dut.process.check_alive()
             raise
 
+    def _cause(self, setup: Setup, point: Point, readings: Readings) -> str:
+        """Of a DUT that passes nothing, as the end of a sentence; empty if none can be known."""
+        causes = known_causes(readings.number)
+        if not causes and setup.generator and min(point.frame_sizes) > _SURELY_FITS_BYTES:
+            short = replace(self.traffic(point, setup.dut, seed=0), sizes=(_SURELY_FITS_BYTES,))
+            causes = [OVER_MTU] * bool(setup.generator.await_dut(short, setup.dut))
+        return f": {'; '.join(causes)}" if causes else ""
+
     def _check_started(self, setup: Setup, point: Point, readings: Readings) -> None:
         """For a DUT that had passed no frame before this trial."""
         counts = Counts.of_generator(readings)
@@ -247,7 +267,9 @@ class Bench:
                 if name.startswith("dut_drops") and count
             ]
             counted = f" (it counted {', '.join(drops)})" if drops else ""
-            raise setup.dut.process.failure(f"never passed a frame{counted}")
+            raise setup.dut.process.failure(
+                f"never passed a frame{counted}{self._cause(setup, point, readings)}"
+            )
 
     def _check_forwarding(
         self, setup: Setup, point: Point, traffic: Traffic, readings: Readings
@@ -263,7 +285,9 @@ class Bench:
             and not self._dut_filters
             and generator.await_dut(traffic, dut) is False
         ):
-            raise dut.process.failure("hung: it forwarded at first, and now passes nothing")
+            cause = self._cause(setup, point, readings)
+            hung = "hung: it forwarded at first, and now passes nothing"
+            raise dut.process.failure(f"passes none of these frames{cause}" if cause else hung)
 
     def _check_window(self, meters: Meters, traffic: Traffic, readings: Readings) -> None:
         """A stall of the controller or of its link moves a meter's start or its end."""
@@ -310,6 +334,7 @@ class Bench:
             self._check_forwarding(setup, point, traffic, readings)
         if setup.generator:
             self.judge(readings, point, traffic)
+            readings.update(captures.columns(self.rig, point))
         else:
             verdict.judge_replay(readings)
         return readings

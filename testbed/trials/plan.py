@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.views import Row, Value
 from pollbench.testbed import eal, traffic
+from pollbench.testbed.duts.table import DUTS
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.choosing import Parts
@@ -165,6 +166,9 @@ def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
 
 def validate(lab: Lab, point: Point) -> None:
     """Refuse a point that this lab cannot run, without contacting a host."""
+    if lab.dut.external and not point.has("dut", Trait.UNREACHABLE):
+        cause = f"dut={point['dut']} cannot run on {lab.dut.name}, which we cannot log in to"
+        raise InputError(cause, "Leave `dut` out, or remove pollbench_external.")
     _check_link(lab, point)
     if point.integer("directions") > eal.port_count(lab, point):
         raise InputError("directions=2 needs two ports", "Set ports=2, or cable a second pair.")
@@ -175,10 +179,24 @@ def validate(lab: Lab, point: Point) -> None:
     point.part("generator", GeneratorKind).validate(lab, point)
 
 
+def _baseline(params: Mapping[str, Param], text: str) -> str:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(
+            f"baseline: '{text}' is not KEY=VALUE", "Write it like baseline=dut=linux."
+        )
+    return f"{key}={lookup(params, key).parse(value)}"
+
+
 def make_plan(
     params: Mapping[str, Param], settings: Settings, lab: Lab, variants: Sequence[Row] = ({},)
 ) -> Plan:
     """Every combination of the settings, once with each variant's keys on top."""
+    if lab.dut.external:
+        boxes = [name for name, kind in DUTS.items() if Trait.UNREACHABLE in kind.traits]
+        settings = {"dut": [*boxes[:1]], **settings}
+    if "baseline" in settings:
+        settings = settings | {"baseline": [_baseline(params, str(settings["baseline"][0]))]}
     combinations = math.prod(map(len, settings.values())) * len(variants)
     if combinations > MAX_POINTS:
         raise InputError(
@@ -201,4 +219,8 @@ def make_plan(
         settings["link"] = list(dict.fromkeys(point["link"] for point in points))
     for point in points:
         validate(lab, point)
+    key, _, value = str(first.get("baseline") or "").partition("=")
+    if key and {str(point[key]) == value for point in points} != {True, False}:
+        cause = f"baseline: the run needs points with {key}={value}, and points without"
+        raise InputError(cause, f"Sweep it, as in --set {key}={value},OTHER.")
     return Plan(settings, tuple(points), varied=varied)

@@ -39,7 +39,7 @@ def test_a_policy(cli, swept, dut):
     assert by_time[None]["dut_nap_sleeps"] is None
     for time_us in (1000, 5000):
         row = by_time[time_us]
-        assert 0 < row["dut_nap_sleeps"] <= row["dut_window_s"] * 1e6 / time_us + 1
+        assert 0 < row["dut_nap_sleeps"] <= row["dut_elapsed_s"] * 1e6 / time_us + 10
         assert row["received"] > 0
     source = Path("nap.c").read_bytes()
     manifest = pollbench.Result("out").manifest

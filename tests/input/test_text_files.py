@@ -86,7 +86,7 @@ MISTAKES = {
     "lab.ini:6: .*comma .* within its number": INI.replace("25G", "2,5G"),
     "lab.ini:7: .*'2-5;8' is not a CPU number": INI.replace("2-5,8", "2-5;8"),
     "lab.ini:1: a separator follows the group's name": INI.replace("\n", ";;\n"),
-    "lab.yml: .*Tabs": YAML.replace("  ", "\t"),
+    "lab.yml:2: .*Indent with spaces": YAML.replace("  ", "\t"),
     "lab.yml:2: .*left double quotation mark": YAML.replace('"2-5,8"', "\u201c2-5\u201d"),
     "lab.yml:5: .*zero width space": YAML.replace("left", "left\u200b"),
     "lab.yml:6: pollbench_cores: YAML would change": with_dut("pollbench_cores: [9, 010]"),

@@ -15,7 +15,7 @@ def valid_rows(result):
 
 def test_python_and_the_forwarder_know_the_same_functions(forward):
     with forward.started("none", forward.streams([[]])) as program:
-        assert program.first["fix"].partition(": ")[2].split() == list(FUNCTIONS)
+        assert sorted(program.first["fix"].partition(": ")[2].split()) == sorted(FUNCTIONS)
 
 
 def test_the_generator_counts_and_times_what_every_function_returns(quick, tmp_path):

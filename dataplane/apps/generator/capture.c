@@ -7,34 +7,77 @@
 
 #include "apps/generator/frames.h"
 #include "common/random.h"
-#include "common/test_flows.h"
 
 #define MAX_FILE_MB 256
-#define FIX_CAPTURE "give a pcap or pcapng file of UDP or TCP frames on Ethernet"
+#define FIX_CAPTURE "give a pcap or pcapng file of UDP or TCP frames"
 
-static uint32_t flow_of(const uint8_t *frame, const struct headers *headers)
+static uint64_t flow_of(const uint8_t *frame, const struct headers *headers)
 {
     uint64_t hash = headers->protocol;
     for (unsigned i = 0; i < (headers->ipv6 ? 32U : 8U); i++)
         hash = pb_random_at(hash, frame[headers->addresses + i]);
     for (unsigned i = 0; i < 4; i++)
         hash = pb_random_at(hash, frame[headers->transport + i]);
-    return hash % PB_TEST_MAX_FLOWS;
+    return hash;
 }
 
-static void add_frame(struct capture *capture, const struct pcap_pkthdr *record,
-                      const uint8_t *frame, double time_ns, unsigned max_size)
+/* The length of a link's own header, and where in it the EtherType is, if it has one. */
+struct link {
+    int type;
+    unsigned header_bytes;
+    int type_offset;
+};
+
+static const struct link *link_of(pcap_t *file)
+{
+    static const struct link links[] = {
+        {DLT_EN10MB, ETHERNET_BYTES, MACS_BYTES},
+        {DLT_LINUX_SLL, 16, 14},
+        {DLT_LINUX_SLL2, 20, 0},
+        {DLT_RAW, 0, -1},
+        {DLT_IPV4, 0, -1},
+        {DLT_IPV6, 0, -1},
+        {DLT_NULL, 4, -1},
+        {DLT_LOOP, 4, -1},
+    };
+    for (size_t i = 0; i < RTE_DIM(links); i++) {
+        if (links[i].type == pcap_datalink(file))
+            return &links[i];
+    }
+    return NULL;
+}
+
+static bool find_headers(const struct link *link, const uint8_t *frame, unsigned bytes,
+                         struct headers *headers)
+{
+    unsigned ip = link->header_bytes;
+    if (bytes < ip + IPV4_BYTES + UDP_BYTES)
+        return false;
+    if (link->type_offset < 0)
+        return headers_at(frame, bytes, ip, headers_type_by_version(frame + ip), headers);
+    /* Tags follow an EtherType that ends the header. */
+    bool may_have_tags = (unsigned)link->type_offset + 2 == ip;
+    ip += may_have_tags ? headers_past_tags(frame + ip - ETHERNET_BYTES) - ETHERNET_BYTES : 0;
+    uint16_t type = read_be16(may_have_tags ? frame + ip - 2 : frame + link->type_offset);
+    return headers_at(frame, bytes, ip, type, headers);
+}
+
+static void add_frame(struct capture *capture, const struct link *link,
+                      const struct pcap_pkthdr *record, const uint8_t *frame, double time_ns,
+                      unsigned max_size)
 {
     struct headers headers;
-    if (record->caplen > record->len || !headers_find(frame, record->caplen, &headers) ||
+    /* What it would have had on Ethernet. */
+    uint64_t size = (uint64_t)record->len - link->header_bytes + ETHERNET_BYTES + FCS_BYTES;
+    if (record->caplen > record->len || !find_headers(link, frame, record->caplen, &headers) ||
         (headers.protocol != IPPROTO_UDP && headers.protocol != IPPROTO_TCP)) {
         capture->skipped++;
         return;
     }
-    if (record->len > max_size - FCS_BYTES) {
+    if (size > max_size) {
         capture->skipped++;
         capture->oversize++;
-        capture->largest = RTE_MAX(capture->largest, (uint64_t)record->len + FCS_BYTES);
+        capture->largest = RTE_MAX(capture->largest, size);
         return;
     }
     capture->truncated += record->caplen < record->len;
@@ -47,7 +90,7 @@ static void add_frame(struct capture *capture, const struct pcap_pkthdr *record,
         .flow = flow_of(frame, &headers),
         .payload_offset = (uint32_t)capture->payload_bytes,
         .payload_bytes = (uint16_t)payload_bytes,
-        .size = (uint16_t)RTE_MAX(record->len + FCS_BYTES, frames_min_size(headers.ipv6, tcp)),
+        .size = (uint16_t)RTE_MAX(size, (uint64_t)frames_min_size(headers.ipv6, tcp)),
         .ipv6 = headers.ipv6,
         .tcp = tcp,
     };
@@ -57,7 +100,7 @@ static void add_frame(struct capture *capture, const struct pcap_pkthdr *record,
 
 static void scale_times(struct capture *capture)
 {
-    double span_ns = capture->frames[capture->count - 1].position;
+    double span_ns = capture->span_ns = capture->frames[capture->count - 1].position;
     for (size_t i = 0; i < capture->count; i++) {
         double *position = &capture->frames[i].position;
         *position = span_ns > 0 ? *position / span_ns * (double)(capture->count - 1) : (double)i;
@@ -68,15 +111,18 @@ static int read_frames(struct capture *capture, pcap_t *file, const char *path, 
                        struct pb_error *error)
 {
     struct stat status;
-    if (pcap_datalink(file) != DLT_EN10MB)
-        return pb_fail_input(error, FIX_CAPTURE, "%s was not captured on Ethernet", path);
+    const struct link *link = link_of(file);
+    if (link == NULL)
+        return pb_fail_input(error, "capture on Ethernet, on a tunnel or with -i any",
+                             "%s was not captured on Ethernet but on %s", path,
+                             pcap_datalink_val_to_description_or_dlt(pcap_datalink(file)));
     if (fstat(fileno(pcap_file(file)), &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MAX_FILE_MB << 20)
         return pb_fail_input(error, "cut it, for example with editcap -c",
                              "%s is not a plain file of at most %d MB", path, MAX_FILE_MB);
     /* The file's size bounds both arrays; pages that stay unused cost nothing. */
     size_t file_bytes = (size_t)status.st_size;
-    size_t capacity = file_bytes / headers_bytes(false, false) + 1;
+    size_t capacity = file_bytes / (IPV4_BYTES + UDP_BYTES) + 1;
     capture->frames = calloc(capacity, sizeof(*capture->frames));
     capture->payloads = malloc(file_bytes);
     if (capture->frames == NULL || capture->payloads == NULL)
@@ -94,7 +140,7 @@ static int read_frames(struct capture *capture, pcap_t *file, const char *path, 
         /* At nanosecond precision libpcap keeps nanoseconds in tv_usec. */
         double time_ns = ((double)record->ts.tv_sec - (double)first.tv_sec) * 1e9 +
                          (double)(record->ts.tv_usec - first.tv_usec);
-        add_frame(capture, record, frame, time_ns, max_size);
+        add_frame(capture, link, record, frame, time_ns, max_size);
     }
     if (result != PCAP_ERROR_BREAK)
         return pb_fail_input(error, FIX_CAPTURE, "%s: %s", path, pcap_geterr(file));
@@ -120,6 +166,22 @@ int capture_read(struct capture *capture, const char *path, unsigned max_size,
     int result = read_frames(capture, file, path, max_size, error);
     pcap_close(file);
     return result;
+}
+
+static int by_flow(const void *a, const void *b)
+{
+    uint64_t first = ((const struct capture_frame *)a)->flow;
+    uint64_t second = ((const struct capture_frame *)b)->flow;
+    return (first > second) - (first < second);
+}
+
+uint64_t capture_sort_flows(struct capture *capture)
+{
+    uint64_t flows = 0;
+    qsort(capture->frames, capture->count, sizeof(*capture->frames), by_flow);
+    for (size_t i = 0; i < capture->count; i++)
+        flows += i == 0 || capture->frames[i].flow != capture->frames[i - 1].flow;
+    return flows;
 }
 
 void capture_free(struct capture *capture)

@@ -10,7 +10,7 @@
 
 struct capture_frame {
     double position; /* its time, in units of the capture's mean gap */
-    uint32_t flow;   /* a test flow, chosen by a hash of its addresses and ports */
+    uint64_t flow;   /* a hash of its addresses and ports, which chooses a test flow */
     uint32_t payload_offset;
     uint16_t payload_bytes; /* as captured, which may be fewer than were sent */
     uint16_t size;          /* with the FCS, and grown to hold a stamp */
@@ -23,6 +23,7 @@ struct capture {
     size_t count;
     uint8_t *payloads;
     size_t payload_bytes;
+    double span_ns;     /* from its first frame to its last */
     uint64_t skipped;   /* not UDP or TCP over IP, or oversize */
     uint64_t oversize;  /* larger than the link takes */
     uint64_t largest;   /* of those, with the FCS */
@@ -31,6 +32,8 @@ struct capture {
 
 int capture_read(struct capture *capture, const char *path, unsigned max_size,
                  struct pb_error *error);
+/* Returns how many five-tuples it has. Its frames are then out of order. */
+uint64_t capture_sort_flows(struct capture *capture);
 void capture_free(struct capture *capture);
 
 #endif

@@ -6,12 +6,16 @@
 /* Probes come less and less often, up to the last of these. */
 #define FIRST_PROBE_GAP_NS 1000000
 #define LAST_PROBE_GAP_NS 16000000
+/* Learning frames go to a DUT's slow path, so they come in small groups. */
+#define LEARNING_GROUP 8
 
 struct check {
     struct rig *rig;
     const struct frames *frames;
     uint32_t tag;
     unsigned heard_from[MAX_PORTS]; /* a bit for each port */
+    bool answered[2];
+    struct rte_ether_addr gateways[2];
 };
 
 static bool wait_for_links(const struct rig *rig, uint64_t deadline_ns)
@@ -38,9 +42,14 @@ static void listen_on(struct check *check, unsigned port)
     unsigned count = rte_eth_rx_burst(check->rig->ports[port].id, 0, frames, BURST);
     for (unsigned i = 0; i < count; i++) {
         struct headers found;
-        const struct stamp *stamp =
-            headers_find_stamp(rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len, &found);
-        if (stamp == NULL || !stamp_is_of_run(stamp, check->tag)) {
+        const struct stamp *stamp = frames_find_stamp(check->frames, check->tag, frames[i], &found);
+        if (stamp == NULL) {
+            for (unsigned side = 0; side < 2; side++) {
+                if (port == rig_port_of(check->rig, side))
+                    check->answered[side] |= neighbour_is_gateway(
+                        check->frames, side, rte_pktmbuf_mtod(frames[i], uint8_t *),
+                        frames[i]->data_len, &check->gateways[side]);
+            }
             rig_answer(check->rig, check->frames, port, frames[i]);
             continue;
         }
@@ -104,4 +113,53 @@ void check_path(struct rig *rig, const struct frames *frames, uint64_t timeout_n
     json_object_set_new(reply, "link_up", json_boolean(link_up));
     json_object_set_new(reply, "forwards", json_boolean(forwards));
     json_object_set_new(reply, "ports", ports);
+    rig_report_complaints(rig, reply);
+}
+
+/* Returns whether each gateway has answered by now. */
+static bool teach(struct check *check, uint32_t first, uint32_t end)
+{
+    struct rig *rig = check->rig;
+    bool answered = true;
+    usleep(POLL_US);
+    pb_unmap_guard_enter();
+    for (unsigned side = 0; side < 2; side++) {
+        unsigned port = rig_port_of(rig, side);
+        listen_on(check, port);
+        rig_send_answers(rig);
+        for (uint32_t station = first; station < end; station++) {
+            uint8_t frame[NEIGHBOUR_REPLY_BYTES];
+            rig_queue(rig, port, frame,
+                      neighbour_ask(check->frames, &rig->ports[port].mac, side, station, frame));
+            rig_send_answers(rig);
+        }
+        answered &= check->answered[side] || !check->frames->has_gateway[side];
+    }
+    pb_unmap_guard_leave();
+    return answered;
+}
+
+void check_learn(struct rig *rig, const struct trial *trial, uint64_t timeout_ns, json_t *reply)
+{
+    const struct frames *frames = &trial->frames;
+    uint64_t deadline_ns = pb_now_ns() + timeout_ns;
+    struct check check = {.rig = rig, .frames = frames, .tag = rig_begin_run(rig, frames)};
+    bool link_up = wait_for_links(rig, deadline_ns);
+    for (uint64_t next_ns = 0; link_up && pb_now_ns() < deadline_ns;) {
+        bool again = pb_now_ns() >= next_ns;
+        next_ns = again ? pb_now_ns() + LAST_PROBE_GAP_NS : next_ns;
+        if (teach(&check, 0, again))
+            break;
+    }
+    uint32_t stations = RTE_MIN(trial->learning_frames, frames->flows);
+    for (uint32_t first = 1; link_up && first < stations; first += LEARNING_GROUP)
+        teach(&check, first, RTE_MIN(first + LEARNING_GROUP, stations));
+
+    json_t *gateways = json_array();
+    for (unsigned side = 0; side < 2; side++) {
+        char mac[RTE_ETHER_ADDR_FMT_SIZE];
+        rte_ether_format_addr(mac, sizeof(mac), &check.gateways[side]);
+        json_array_append_new(gateways, check.answered[side] ? json_string(mac) : json_null());
+    }
+    json_object_set_new(reply, "gateways", gateways);
 }

@@ -7,13 +7,13 @@
 #include "common/random.h"
 #include "common/test_flows.h"
 
-#define HOP_LIMIT 64
 #define REPEATED_PAYLOADS 1024
 
 /* One frame's particulars. Settings are copied here so that they can stay in registers. */
 struct frame {
     enum destinations destinations;
     bool fixed_addresses;
+    bool wrapped;
     uint16_t service_port;
     unsigned direction;
     bool ipv6;
@@ -23,18 +23,6 @@ struct frame {
     uint64_t sequence;
     uint64_t mark;
 };
-
-static void put_be16(uint8_t *bytes, unsigned value)
-{
-    rte_be16_t word = rte_cpu_to_be_16((uint16_t)value);
-    memcpy(bytes, &word, sizeof(word));
-}
-
-static void put_be32(uint8_t *bytes, uint32_t value)
-{
-    rte_be32_t word = rte_cpu_to_be_32(value);
-    memcpy(bytes, &word, sizeof(word));
-}
 
 static uint16_t checksum_of(uint32_t sum)
 {
@@ -106,10 +94,23 @@ static __rte_always_inline uint32_t ipv4_destination(const struct frames *frames
     return pb_test_ipv4(side, (uint16_t)bits);
 }
 
-static uint32_t fixed_ipv4(const struct frames *frames, unsigned side)
+void frames_address(const struct frames *frames, unsigned side, uint32_t flow, uint8_t *address)
 {
-    return (uint32_t)read_be16(frames->addresses[side]) << 16 |
-           read_be16(frames->addresses[side] + 2);
+    unsigned bytes = frames->ipv6 ? 16 : 4;
+    uint32_t carry =
+        flow % (frames->fixed_addresses ? frames->address_counts[side] : PB_TEST_HOSTS);
+    memcpy(address, frames->addresses[side], bytes);
+    for (; carry > 0 && bytes > 0; carry >>= 8) {
+        carry += address[--bytes];
+        address[bytes] = (uint8_t)carry;
+    }
+}
+
+static uint32_t fixed_ipv4(const struct frames *frames, unsigned side, uint32_t flow)
+{
+    const uint8_t *first = frames->addresses[side];
+    return ((uint32_t)read_be16(first) << 16 | read_be16(first + 2)) +
+           flow % frames->address_counts[side];
 }
 
 /* The checksum comes from the values: reading back bytes just written would stall the CPU. */
@@ -119,8 +120,8 @@ static __rte_always_inline void write_ipv4(const struct frames *frames, const st
     uint32_t source = pb_test_ipv4(frame->direction, flow.src_host);
     uint32_t destination = ipv4_destination(frames, frame, flow.dst_host);
     if (frame->fixed_addresses) {
-        source = fixed_ipv4(frames, frame->direction);
-        destination = fixed_ipv4(frames, !frame->direction);
+        source = fixed_ipv4(frames, frame->direction, frame->flow);
+        destination = fixed_ipv4(frames, !frame->direction, frame->flow);
     }
     unsigned ip_bytes = frame->length - ETHERNET_BYTES;
     uint32_t sum = (RTE_IPV4_VHL_DEF << 8) + (HOP_LIMIT << 8) +
@@ -139,8 +140,8 @@ static void write_ipv6(const struct frames *frames, const struct frame *frame,
     uint8_t *destination = source + 16;
     put_be16(ip + 4, frame->length - ETHERNET_BYTES - IPV6_BYTES);
     if (frame->fixed_addresses) {
-        memcpy(source, frames->addresses[frame->direction], 16);
-        memcpy(destination, frames->addresses[!frame->direction], 16);
+        frames_address(frames, frame->direction, frame->flow, source);
+        frames_address(frames, !frame->direction, frame->flow, destination);
         return;
     }
     bool by_flow = frame->destinations == DESTINATIONS_FLOWS;
@@ -198,12 +199,15 @@ static void write_transport_checksum(const struct frame *frame, uint8_t *data, u
                  checksum == 0 ? UINT16_MAX : checksum);
 }
 
-static __rte_always_inline struct pb_test_flow flow_of(const struct frame *frame)
+static __rte_always_inline struct pb_test_flow flow_of(const struct frames *frames,
+                                                       const struct frame *frame)
 {
     struct pb_test_flow flow = pb_test_flow(frame->flow, frame->direction);
     uint16_t client_port = frame->direction == 0 ? flow.src_port : flow.dst_port;
     if (frame->fixed_addresses)
-        client_port = (uint16_t)(PB_TEST_FIRST_PORT + frame->flow);
+        client_port =
+            (uint16_t)(PB_TEST_FIRST_PORT +
+                       frame->flow / RTE_MAX(frames->address_counts[0], frames->address_counts[1]));
     flow.src_port = frame->direction == 0 ? client_port : frame->service_port;
     flow.dst_port = frame->direction == 0 ? frame->service_port : client_port;
     return flow;
@@ -218,7 +222,7 @@ static __rte_always_inline void write_frame(const struct frames *frames, const s
     memcpy(data, frames->templates[frame->direction][frame->ipv6][frame->tcp],
            plain ? RTE_ETHER_MIN_LEN : FRAMES_TEMPLATE_BYTES);
 
-    struct pb_test_flow flow = flow_of(frame);
+    struct pb_test_flow flow = flow_of(frames, frame);
     if (frame->ipv6)
         write_ipv6(frames, frame, flow, data + ETHERNET_BYTES);
     else
@@ -236,6 +240,17 @@ static __rte_always_inline void write_frame(const struct frames *frames, const s
                                  with_payload ? frame->length : payload + STAMP_BYTES);
 }
 
+/* frame.length is that of the whole. */
+static __rte_always_inline void write_whole(const struct frames *frames, struct frame frame,
+                                            bool with_payload, uint8_t *restrict data)
+{
+    unsigned added = frame.wrapped ? frames->envelope.bytes : 0;
+    frame.length -= added;
+    write_frame(frames, &frame, with_payload, data + added);
+    if (frame.wrapped)
+        envelope_wrap(&frames->envelope, frame.direction, frame.flow, data, frame.length + added);
+}
+
 static __rte_always_inline void write_cycle(const struct frames *frames, struct frame frame,
                                             bool with_payload, uint8_t *const buffers[],
                                             uint16_t *restrict lengths, unsigned count)
@@ -245,7 +260,7 @@ static __rte_always_inline void write_cycle(const struct frames *frames, struct 
     for (unsigned i = 0; i < count; i++, frame.sequence++) {
         frame.length = frames->sizes[size_index] - FCS_BYTES;
         lengths[i] = (uint16_t)frame.length;
-        write_frame(frames, &frame, with_payload, buffers[i]);
+        write_whole(frames, frame, with_payload, buffers[i]);
         if (++size_index == frames->size_count)
             size_index = 0;
         if (++frame.flow == frames->flows)
@@ -261,10 +276,10 @@ static void write_captured(const struct frames *frames, struct frame frame,
             frames_captured(frames, frame.direction, frame.sequence);
         frame.ipv6 = captured->ipv6;
         frame.tcp = captured->tcp;
-        frame.flow = captured->flow;
-        frame.length = captured->size - FCS_BYTES;
+        frame.flow = captured->flow % PB_TEST_MAX_FLOWS;
+        frame.length = frames_length(frames, frame.direction, frame.sequence);
         lengths[i] = (uint16_t)frame.length;
-        write_frame(frames, &frame, true, buffers[i]);
+        write_whole(frames, frame, true, buffers[i]);
     }
 }
 
@@ -295,9 +310,10 @@ void frames_write(const struct frames *frames, unsigned direction, uint64_t sequ
         .sequence = sequence,
         .mark = mark,
     };
+    bool wrapped = frames->envelope.bytes > 0 || envelope_has_macs(&frames->envelope);
     /* The usual frames get loops of their own, compiled with these settings as constants. */
     if (!frames->ipv6 && !frames->tcp && !frames_have_payload(frames) &&
-        frames->destinations == DESTINATIONS_FLOWS && !frames->fixed_addresses) {
+        frames->destinations == DESTINATIONS_FLOWS && !frames->fixed_addresses && !wrapped) {
         if (frames->flows == 1 && frames->size_count == 1)
             write_copies(frames, frame, buffers, lengths, count);
         else
@@ -306,6 +322,7 @@ void frames_write(const struct frames *frames, unsigned direction, uint64_t sequ
     }
     frame.destinations = frames->destinations;
     frame.fixed_addresses = frames->fixed_addresses;
+    frame.wrapped = wrapped;
     frame.ipv6 = frames->ipv6;
     frame.tcp = frames->tcp;
     if (frames->capture != NULL)
@@ -342,13 +359,18 @@ enum damage frames_inspect(const struct frames *frames, uint64_t sequence, const
         const struct capture_frame *captured = frames_captured(frames, direction, sequence);
         sent_headers = headers_bytes(captured->ipv6, captured->tcp);
     }
-    if (length - found->payload != frames_length(frames, direction, sequence) - sent_headers)
+    unsigned end = found->payload + frames_length(frames, direction, sequence) - sent_headers -
+                   frames->envelope.bytes;
+    /* What is left of a short frame without its envelope is padded to Ethernet's minimum. */
+    bool padded =
+        frames->envelope.bytes > 0 && end < length && length == RTE_ETHER_MIN_LEN - FCS_BYTES;
+    if (length != end && !padded)
         return DAMAGE_LENGTH;
 
     unsigned ip = found->addresses - offsetof(struct rte_ipv4_hdr, src_addr);
     if (!found->ipv6 && rte_raw_cksum(data + ip, found->transport - ip) != UINT16_MAX)
         return DAMAGE_CONTENT;
-    held_bytes -= found->payload;
+    held_bytes = RTE_MIN(held_bytes, end) - found->payload;
     bool intact = frames_have_payload(frames)
                       ? payload_is_as_sent(frames, sequence, payload, held_bytes)
                       : is_zeroes(payload + STAMP_BYTES, held_bytes - STAMP_BYTES);

@@ -3,7 +3,7 @@
 #define POLLBENCH_GENERATOR_FRAMES_H
 
 #include "apps/generator/capture.h"
-#include "apps/generator/headers.h"
+#include "apps/generator/envelope.h"
 
 #define MAX_DIRECTIONS 2
 #define MAX_PORTS 4
@@ -29,7 +29,12 @@ struct frames {
     uint64_t seed;
     double redundancy; /* share of payloads that repeat; negative for payloads of zeroes */
     bool fixed_addresses;
-    uint8_t addresses[2][16]; /* if fixed: direction 0's source and destination */
+    uint8_t addresses[2][16]; /* if fixed: the first of direction 0's sources and destinations */
+    uint32_t address_counts[2];
+    bool has_gateway[2];
+    uint8_t gateways[2][16]; /* the DUT's own address on each side */
+    struct envelope envelope;
+    bool may_be_tunnelled; /* when they come back */
     uint16_t service_port;
     struct rte_ether_addr macs[MAX_PORTS][2]; /* destination and source; direction n has port n's */
     const struct capture *capture; /* if set, it gives sizes, protocols, flows and payloads */
@@ -67,10 +72,26 @@ static inline unsigned frames_length(const struct frames *frames, unsigned direc
                                      uint64_t sequence)
 {
     if (frames->capture != NULL)
-        return frames_captured(frames, direction, sequence)->size - FCS_BYTES;
+        return frames_captured(frames, direction, sequence)->size + frames->envelope.bytes -
+               FCS_BYTES;
     return frames->sizes[frames->size_count == 1 ? 0 : sequence % frames->size_count] - FCS_BYTES;
 }
 
+/* The stamp of this run in a frame that came back, or NULL. */
+static inline const struct stamp *frames_find_stamp(const struct frames *frames, uint32_t tag,
+                                                    const struct rte_mbuf *frame,
+                                                    struct headers *found)
+{
+    const uint8_t *data = rte_pktmbuf_mtod(frame, uint8_t *);
+    const struct stamp *stamp = headers_find_stamp(data, frame->data_len, found);
+    if (likely(stamp != NULL && stamp_is_of_run(stamp, tag)))
+        return stamp;
+    return frames->may_be_tunnelled ? headers_find_inner_stamp(data, frame->data_len, tag, found)
+                                    : NULL;
+}
+
+/* The IP address that a flow has on one side. */
+void frames_address(const struct frames *frames, unsigned side, uint32_t flow, uint8_t *address);
 /* Call it once the settings are filled in. */
 void frames_prepare(struct frames *frames);
 

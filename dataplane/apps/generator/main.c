@@ -13,7 +13,7 @@ static const char usage[] =
     "       pollbench-generator --write-pcap=FILE --count=N [FRAME-OPTION]...\n"
     "       pollbench-generator --describe-pcap=FILE [--max-frame-bytes=N]\n"
     "\n"
-    "Takes the requests check, run, end and stop on standard input, one JSON object per line.\n"
+    "Takes the requests learn, check, run, end and stop on standard input, as lines of JSON.\n"
     "One worker lcore sends and receives; given a second, that one receives.\n"
     "\n"
     "Options:\n"
@@ -21,12 +21,15 @@ static const char usage[] =
     "  --ring-size=N         descriptors per ring (4096)\n"
     "  --max-frame-bytes=N   the largest frame, with the FCS (1518)\n"
     "\n"
-    "Frame options, which are also the fields of check and run (with _ for -):\n"
+    "Frame options, which are also the fields of requests (with _ for -):\n"
     "  --sizes=N[,N]...      used in turn, with the FCS (the smallest possible)\n"
     "  --ip=4|6  --protocol=udp|tcp  --flows=1..1000000  --directions=1|2  --seed=N\n"
     "  --destinations=flows|networks|random\n"
     "  --redundancy=0..1     random payloads, of which this share repeat (zeroes if not given)\n"
     "  --src-ip=A  --dst-ip=A  --dst-port=N  --peer-mac=A[,B]...\n"
+    "  --src-mac=A  --dst-mac=A   and --src-ips=N and so on, for N addresses from there\n"
+    "  --vlan=N[,N]  --vxlan=VNI  --tunnelled=1 (the DUT may add a tunnel)\n"
+    "  --gateway=A[,B]  --learn=N   the DUT's addresses, and learning frames for each side\n"
     "  --pattern=pcap --pcap=FILE   sizes, flows and payloads from a capture\n";
 
 struct generator {
@@ -59,6 +62,16 @@ static int on_check(void *context, const json_t *request, json_t *reply, struct 
     return 0;
 }
 
+static int on_learn(void *context, const json_t *request, json_t *reply, struct pb_error *error)
+{
+    struct generator *generator = context;
+    uint64_t timeout_ns = 0;
+    if (read_request(generator, request, &timeout_ns, error) < 0)
+        return -1;
+    check_learn(&generator->rig, &generator->trial, timeout_ns, reply);
+    return 0;
+}
+
 static int on_run(void *context, const json_t *request, json_t *reply, struct pb_error *error)
 {
     (void)reply;
@@ -86,7 +99,8 @@ static int on_stop(void *context, const json_t *request, json_t *reply, struct p
 static int serve(int argc, char *argv[], struct pb_error *error)
 {
     static const struct pb_command commands[] = {
-        {"check", on_check}, {"run", on_run}, {"end", on_end}, {"stop", on_stop}, {0},
+        {"learn", on_learn}, {"check", on_check}, {"run", on_run},
+        {"end", on_end},     {"stop", on_stop},   {0},
     };
     static struct generator generator;
     generator.rig.started = ticks_read();

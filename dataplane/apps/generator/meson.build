@@ -1,13 +1,13 @@
 generator_deps = [port_dep, dependency('libpcap')]
 # The parts that need no port, which the unit tests share.
 generator_core = static_library('generator-core',
-  'capture.c', 'frames.c', 'neighbour.c', 'schedule.c', 'timeline.c', 'tracker.c', 'trial.c',
+  'capture.c', 'envelope.c', 'frames.c', 'neighbour.c', 'schedule.c', 'timeline.c', 'tracker.c', 'trial.c',
   dependencies: generator_deps,
 )
 
 executable('pollbench-generator',
   'check.c', 'main.c', 'receiver.c', 'results.c', 'rig.c', 'run.c', 'sender.c',
-  'write_pcap.c',
+  'packet_sockets.c', 'write_pcap.c',
   link_with: generator_core,
   dependencies: generator_deps,
   install: true,

@@ -85,9 +85,8 @@ static bool take_frame(struct receiver *receiver, const struct poll *poll,
 {
     const struct run_setup *setup = &receiver->setup;
     struct headers found;
-    const struct stamp *stamp =
-        headers_find_stamp(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, &found);
-    if (stamp == NULL || !stamp_is_of_run(stamp, setup->tag))
+    const struct stamp *stamp = frames_find_stamp(&setup->trial->frames, setup->tag, frame, &found);
+    if (stamp == NULL)
         return false;
     if (!(stamp_tag(stamp) & TAG_WINDOW)) {
         receiver->outside_window++;

@@ -119,6 +119,7 @@ json_t *results_report(const struct sender *sender, struct receiver *receiver, u
     pb_report_value(report, "longest_stall_us", fmax(sender->longest_stall_ns, rx_stall_ns) / 1e3);
     report_sending(report, sender);
     report_counts(report, receiver, rx_dropped);
+    rig_report_complaints(sender->setup.rig, report);
     report_latency(report, receiver);
     if (sender->setup.trial->receive) {
         report_last_loss(report, receiver);

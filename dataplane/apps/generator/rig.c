@@ -3,9 +3,10 @@
 #include <rte_devargs.h>
 #include <rte_random.h>
 
-#include "apps/generator/neighbour.h"
+#include "apps/generator/packet_sockets.h"
 #include "common/eal.h"
 #include "common/pool.h"
+#include "common/report.h"
 #include "common/unmap_guard.h"
 
 /* Two lcores' caches and their bursts. */
@@ -17,7 +18,8 @@
 
 static bool shares_ring(const struct pb_port *port)
 {
-    return strcmp(port->driver, "net_memif") == 0 || strcmp(port->driver, "net_vhost") == 0;
+    return strcmp(port->driver, "net_memif") == 0 || strcmp(port->driver, "net_vhost") == 0 ||
+           strcmp(port->driver, "net_virtio_user") == 0;
 }
 
 /* In the order of the command line, which is that of the cables. DPDK numbers them by address. */
@@ -101,6 +103,7 @@ int rig_start(struct rig *rig, struct pb_options *options, struct pb_error *erro
         return -1;
     /* Frames of an earlier generator process may still be inside the DUT. */
     rig->run_number = (uint32_t)rte_rand();
+    packet_sockets_adopt();
     pb_eal_touch();
     return pb_options_finish(options, error);
 }
@@ -127,13 +130,14 @@ json_t *rig_ports_to_json(const struct rig *rig)
 static void clean_buffer(struct rte_mempool *pool, void *bytes, void *mbuf, unsigned index)
 {
     (void)pool, (void)index;
-    memset(rte_pktmbuf_mtod((struct rte_mbuf *)mbuf, void *), 0, *(unsigned *)bytes);
+    memset((uint8_t *)((struct rte_mbuf *)mbuf + 1) + RTE_PKTMBUF_HEADROOM, 0, *(unsigned *)bytes);
 }
 
 uint32_t rig_begin_run(struct rig *rig, const struct frames *frames)
 {
     rte_mempool_obj_iter(rig->tx_pool, clean_buffer, &rig->dirty_bytes);
-    rig->dirty_bytes = frames_have_payload(frames) ? rig->wiring.max_size : FRAMES_TEMPLATE_BYTES;
+    rig->dirty_bytes = frames_have_payload(frames) ? rig->wiring.max_size
+                                                   : FRAMES_TEMPLATE_BYTES + frames->envelope.bytes;
 
     pb_unmap_guard_enter();
     for (unsigned port = 0; port < rig->wiring.port_count; port++) {
@@ -147,12 +151,13 @@ uint32_t rig_begin_run(struct rig *rig, const struct frames *frames)
         }
     }
     pb_unmap_guard_leave();
+    memset(rig->complaints, 0, sizeof(rig->complaints));
     return stamp_run_tag(++rig->run_number);
 }
 
 uint64_t rig_rx_dropped(const struct rig *rig)
 {
-    uint64_t dropped = 0;
+    uint64_t dropped = packet_sockets_dropped();
     for (unsigned i = 0; i < rig->wiring.port_count; i++) {
         struct rte_eth_stats stats;
         if (rte_eth_stats_get(rig->ports[i].id, &stats) == 0)
@@ -181,7 +186,8 @@ struct burst rig_send(struct rig *rig, unsigned port, const struct frames *frame
         mbuf->data_off = RTE_PKTMBUF_HEADROOM;
         burst.made_bytes += lengths[i] + FCS_BYTES;
     }
-    for (unsigned i = 0; rig_spreads(rig) && i < count; i++)
+    for (unsigned i = 0; rig_spreads(rig) && !envelope_has_macs(&frames->envelope) && i < count;
+         i++)
         memcpy(buffers[i], frames->macs[port], sizeof(frames->macs[port]));
     burst.accepted = rte_eth_tx_burst(rig->ports[port].id, 0, mbufs, (uint16_t)count);
     burst.accepted_bytes = burst.made_bytes;
@@ -196,12 +202,31 @@ void rig_answer(struct rig *rig, const struct frames *frames, unsigned port,
                 const struct rte_mbuf *frame)
 {
     uint8_t reply[NEIGHBOUR_REPLY_BYTES];
-    unsigned bytes = neighbour_answer(frames, &rig->ports[port].mac,
-                                      rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, reply);
+    const uint8_t *data = rte_pktmbuf_mtod(frame, uint8_t *);
+    rig->complaints[neighbour_complaint(data, frame->data_len)]++;
+    rig_queue(rig, port, reply,
+              neighbour_answer(frames, &rig->ports[port].mac, data, frame->data_len, reply));
+}
+
+void rig_report_complaints(const struct rig *rig, json_t *report)
+{
+    static const char *const names[COMPLAINT_KINDS] = {
+        [COMPLAINT_NO_ROUTE] = "told_no_route",
+        [COMPLAINT_NO_NEIGHBOUR] = "told_no_neighbour",
+        [COMPLAINT_OVER_MTU] = "told_over_mtu",
+    };
+    for (unsigned kind = COMPLAINT_NONE + 1; kind < COMPLAINT_KINDS; kind++) {
+        if (rig->complaints[kind] > 0)
+            pb_report_count(report, names[kind], rig->complaints[kind]);
+    }
+}
+
+void rig_queue(struct rig *rig, unsigned port, const uint8_t *frame, unsigned bytes)
+{
     struct rte_mbuf *answer = bytes > 0 ? rte_pktmbuf_alloc(rig->rx_pool) : NULL;
     if (answer == NULL)
         return;
-    memcpy(rte_pktmbuf_mtod(answer, void *), reply, bytes);
+    memcpy(rte_pktmbuf_mtod(answer, void *), frame, bytes);
     answer->pkt_len = answer->data_len = (uint16_t)bytes;
     answer->port = rig->ports[port].id;
     if (rte_ring_enqueue(rig->answers, answer) < 0)

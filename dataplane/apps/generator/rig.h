@@ -2,6 +2,7 @@
 #ifndef POLLBENCH_GENERATOR_RIG_H
 #define POLLBENCH_GENERATOR_RIG_H
 
+#include "apps/generator/neighbour.h"
 #include "apps/generator/ticks.h"
 #include "apps/generator/trial.h"
 #include "common/port.h"
@@ -20,6 +21,7 @@ struct rig {
     unsigned dirty_bytes;
     struct rte_mempool *rx_pool;
     struct rte_ring *answers; /* to ARP and solicitations, from the receiver to the sender */
+    uint64_t complaints[COMPLAINT_KINDS]; /* in this run */
     struct ticks_reading started;
     uint32_t run_number;
     unsigned bursts_spread;
@@ -48,6 +50,10 @@ struct burst rig_send(struct rig *rig, unsigned port, const struct frames *frame
 /* Queues an answer if the frame asks for a neighbour. Only the receiving thread may call it. */
 void rig_answer(struct rig *rig, const struct frames *frames, unsigned port,
                 const struct rte_mbuf *frame);
+/* Likewise, for any frame of that kind. */
+void rig_queue(struct rig *rig, unsigned port, const uint8_t *frame, unsigned bytes);
+/* Adds the counts of this run that are not zero. */
+void rig_report_complaints(const struct rig *rig, json_t *report);
 /* Only the sending thread may call it. */
 void rig_send_answers(struct rig *rig);
 

@@ -1,6 +1,7 @@
 #include "apps/generator/trial.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,6 +98,12 @@ int wiring_read_peers(struct wiring *wiring, struct pb_options *options, struct 
     return 0;
 }
 
+static unsigned smallest_size(const struct frames *frames)
+{
+    unsigned size = headers_bytes(frames->ipv6, frames->tcp) + STAMP_BYTES + FCS_BYTES;
+    return RTE_MAX(size + frames->envelope.bytes, (unsigned)RTE_ETHER_MIN_LEN);
+}
+
 static int read_sizes(struct frames *frames, const char *list, unsigned max_size,
                       struct pb_error *error)
 {
@@ -105,7 +112,7 @@ static int read_sizes(struct frames *frames, const char *list, unsigned max_size
     if (frames->size_count == 0)
         return pb_fail_input(error, "give a list of sizes in bytes, with the FCS",
                              "--sizes takes 1 to %d numbers, not '%s'", FRAMES_MAX_SIZES, list);
-    unsigned min_size = frames_min_size(frames->ipv6, frames->tcp);
+    unsigned min_size = smallest_size(frames);
     for (unsigned i = 0; i < frames->size_count; i++) {
         if (sizes[i] < min_size || sizes[i] != floor(sizes[i]))
             return pb_fail_input(error, "use a larger size, or IPv4 and UDP",
@@ -124,7 +131,10 @@ static int read_sizes(struct frames *frames, const char *list, unsigned max_size
 static int read_addresses(struct frames *frames, struct pb_options *options, struct pb_error *error)
 {
     static const char *const keys[] = {"src-ip", "dst-ip"};
+    static const char *const counts[] = {"src-ips", "dst-ips"};
     for (unsigned side = 0; side < 2; side++) {
+        frames->address_counts[side] =
+            (uint32_t)pb_option_uint(options, counts[side], 1, 1, PB_TEST_MAX_FLOWS);
         rte_be32_t ipv4 = rte_cpu_to_be_32(pb_test_ipv4(side, 1));
         if (frames->ipv6)
             pb_test_ipv6(side, 1, frames->addresses[side]);
@@ -138,11 +148,40 @@ static int read_addresses(struct frames *frames, struct pb_options *options, str
             return pb_fail_input(error, "give an address of the version that --ip names",
                                  "--%s cannot be '%s'", keys[side], text);
     }
-    unsigned source_ports = UINT16_MAX + 1 - PB_TEST_FIRST_PORT;
-    if (frames->fixed_addresses && (frames->flows > source_ports || frames->capture != NULL ||
+    uint64_t most_flows = (uint64_t)(UINT16_MAX + 1 - PB_TEST_FIRST_PORT) *
+                          RTE_MAX(frames->address_counts[0], frames->address_counts[1]);
+    if (frames->fixed_addresses && (frames->flows > most_flows || frames->capture != NULL ||
                                     frames->destinations != DESTINATIONS_FLOWS))
         return pb_fail_input(error, "use fewer flows, no capture, and destinations=flows",
-                             "between two fixed addresses there are only %u flows", source_ports);
+                             "between two fixed addresses there are only %" PRIu64 " flows",
+                             most_flows);
+    return 0;
+}
+
+static int read_gateways(struct frames *frames, struct pb_options *options, struct pb_error *error)
+{
+    const char *list = pb_option_string(options, "gateway", "");
+    const char *rest = list;
+    for (unsigned side = 0; side < 2 && *rest != '\0'; side++) {
+        char text[INET6_ADDRSTRLEN];
+        size_t length = strcspn(rest, ",");
+        snprintf(text, sizeof(text), "%.*s", (int)length, rest);
+        if (inet_pton(frames->ipv6 ? AF_INET6 : AF_INET, text, frames->gateways[side]) != 1)
+            return pb_fail_input(error, "give addresses of the version that --ip names",
+                                 "--gateway cannot be '%s'", list);
+        frames->has_gateway[side] = true;
+        rest += length + (rest[length] == ',');
+    }
+    /* A tunnel leads from a side's first address to its gateway, or else to the other side's. */
+    for (unsigned side = 0; side < 2; side++) {
+        memcpy(frames->envelope.tunnel_ends[side][0], frames->addresses[side], 4);
+        memcpy(frames->envelope.tunnel_ends[side][1],
+               frames->has_gateway[side] ? frames->gateways[side] : frames->addresses[!side], 4);
+    }
+    frames->may_be_tunnelled =
+        pb_option_bool(options, "tunnelled", false) || frames->envelope.tunnel;
+    if (frames->envelope.tunnel && frames->ipv6)
+        return pb_fail_input(error, "use --ip=4", "a tunnel's ends are IPv4 addresses");
     return 0;
 }
 
@@ -162,12 +201,12 @@ static int read_frames(struct frames *frames, struct pb_options *options, struct
     frames->service_port =
         (uint16_t)pb_option_uint(options, "dst-port", PB_TEST_SERVICE_PORT, 1, UINT16_MAX);
     frames->sealed = wiring.sealed;
-    char smallest[8];
-    snprintf(smallest, sizeof(smallest), "%u", frames_min_size(frames->ipv6, frames->tcp));
+    char smallest[12];
+    snprintf(smallest, sizeof(smallest), "%u", smallest_size(frames));
     const char *sizes = pb_option_string(options, "sizes", smallest);
     if (pb_options_check(options, error) < 0 || wiring_read_peers(&wiring, options, error) < 0 ||
         read_sizes(frames, sizes, wiring.max_size, error) < 0 ||
-        read_addresses(frames, options, error) < 0)
+        read_addresses(frames, options, error) < 0 || read_gateways(frames, options, error) < 0)
         return -1;
     for (unsigned port = 0; port < MAX_PORTS; port++) {
         frames->macs[port][0] = wiring.peer_macs[port % wiring.port_count];
@@ -258,13 +297,15 @@ int trial_read(struct trial *trial, struct pb_options *options, const struct wir
 {
     capture_free(&trial->capture);
     memset(trial, 0, sizeof(*trial));
-    if (read_schedule(trial, options, wiring->max_size, error) < 0 ||
+    if (envelope_read(&trial->frames.envelope, options, error) < 0 ||
+        read_schedule(trial, options, wiring->max_size - trial->frames.envelope.bytes, error) < 0 ||
         read_frames(&trial->frames, options, *wiring, error) < 0 ||
         read_phases(trial, options, error) < 0)
         return -1;
     /* Any port may be the right one for an address outside the test networks. */
     trial->check_port =
         pb_option_bool(options, "check-port", true) && !frames_go_anywhere(&trial->frames);
+    trial->learning_frames = (uint32_t)pb_option_uint(options, "learn", 0, 0, PB_TEST_MAX_FLOWS);
     trial->check_content = pb_option_bool(options, "check-content", true);
     /* Not the frames' own seed, or a frame's address would tell the gap before it. */
     trial->schedule.seed = ~trial->frames.seed;

@@ -27,6 +27,7 @@ struct trial {
     uint64_t drain_ns;
     uint64_t series_interval_ns;
     uint64_t count; /* 0 for a window that ends by time */
+    uint32_t learning_frames;
     bool full_drain;
     bool receive;
     /* What a frame must pass, beyond having its stamp, to count as received. */

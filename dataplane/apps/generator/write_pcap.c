@@ -70,11 +70,20 @@ int describe_pcap(struct pb_options *options, struct pb_error *error)
         return -1;
     }
     uint64_t bytes = 0;
-    for (size_t i = 0; i < capture.count; i++)
+    uint16_t least_bytes = UINT16_MAX;
+    uint16_t most_bytes = 0;
+    for (size_t i = 0; i < capture.count; i++) {
         bytes += capture.frames[i].size;
+        least_bytes = RTE_MIN(least_bytes, capture.frames[i].size);
+        most_bytes = RTE_MAX(most_bytes, capture.frames[i].size);
+    }
     json_t *report = json_object();
     pb_report_count(report, "frames", capture.count);
     pb_report_count(report, "bytes", bytes);
+    pb_report_count(report, "least_bytes", least_bytes);
+    pb_report_count(report, "most_bytes", most_bytes);
+    pb_report_count(report, "span_ns", (uint64_t)capture.span_ns);
+    pb_report_count(report, "flows", capture_sort_flows(&capture));
     pb_report_count(report, "skipped", capture.skipped);
     pb_report_count(report, "oversize", capture.oversize);
     pb_report_count(report, "largest_bytes", capture.largest);

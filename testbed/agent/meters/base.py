@@ -27,6 +27,8 @@ class Site:
     ports: list[str] = field(default_factory=list)
     # The fields of the inventory's BMC, with the certificate's text in place of its path.
     bmc: dict[str, Any] = field(default_factory=dict, repr=False)
+    # If this host is not the DUT: why its own instruments say nothing of that.
+    no_login: str = ""
 
 
 class Report:
@@ -49,6 +51,10 @@ class HostMeter:
     columns: ClassVar[tuple[str, ...]]
     # Whether it takes snapshots during the window as well as at its ends.
     periodic: ClassVar[bool] = False
+    # The same, but only where the load changes over the window.
+    follows_load: ClassVar[bool] = False
+    # Whether it can measure another machine.
+    is_remote: ClassVar[bool] = False
 
     def __init__(self, site: Site) -> None:
         self.site = site

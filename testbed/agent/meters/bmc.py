@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Callable
 from statistics import fmean
 
+from pollbench.testbed.agent import AgentError, processes
 from pollbench.testbed.agent.meters import ipmi
 from pollbench.testbed.agent.meters.base import Absent, HostMeter, Report, Samples, Site, repeat
 
@@ -21,7 +23,24 @@ _HIGHEST_WATTS = 30_000
 _MAX_POINTS = 1000
 
 
+def _printed_watts(argv: list[str]) -> float:
+    try:
+        done = processes.run(argv, _LONGEST_GAP_S)
+    except (OSError, AgentError) as error:
+        raise Absent(f"power_command cannot run: {error}") from None
+    # One number, so that a socket's number or a voltage is never taken for the power.
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(w|watts?)?", done["stdout"].strip(), re.I)
+    if done["status"] != 0 or not found:
+        said = (done["stderr"] or done["stdout"]).strip()[:100]
+        raise Absent(f"power_command must print one number of watts, and said '{said}'")
+    return float(found[1])
+
+
 def _sensor(site: Site) -> Callable[[], float]:
+    if site.bmc.get("protocol") == "command":
+        return lambda: _printed_watts(site.bmc["argv"])
+    if site.bmc.get("protocol") == "none":
+        raise Absent("the box has no pollbench_bmc_address and no power_command")
     if site.bmc.get("protocol") == "redfish":
         # Loading TLS would slow the start of every run.
         from pollbench.testbed.agent.meters import redfish
@@ -33,6 +52,7 @@ def _sensor(site: Site) -> Callable[[], float]:
 class SystemPower(HostMeter):
     title = "System power (BMC)"
     columns = ("system_watts",)
+    is_remote = True
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)

@@ -38,6 +38,7 @@ def spent_s(before: bytes, after: bytes, cpu: int) -> dict[str, float]:
 class Cores(HostMeter):
     title = "CPU per core"
     columns = ("busy_cores", "softirq_cores", "irq_cores", "steal_cores")
+    follows_load = True
 
     def snapshot(self) -> bytes:
         return read_bytes("/proc/stat")
@@ -56,6 +57,18 @@ class Cores(HostMeter):
                 if name != "irq":
                     report.values[f"cpu{cpu}_{name}_share"] = share
         report.values.update({f"{name}_cores": total for name, total in totals.items()})
+        steps = [(a, b) for a, b in zip(samples, samples[1:]) if b[0] - a[0] > SHORTEST_WINDOW_S]
+        if len(steps) > 1:
+            report.series["cpu"] = {
+                "t_s": [(a[0] + b[0]) / 2 - samples[0][0] for a, b in steps],
+                "busy_cores": [
+                    sum(
+                        max(0.0, 1 - spent_s(a[1], b[1], cpu)["idle"] / (b[0] - a[0]))
+                        for cpu in self.cpus
+                    )
+                    for a, b in steps
+                ],
+            }
 
 
 class Threads(HostMeter):

@@ -26,6 +26,8 @@ class _Track:
         self.samples: Samples = []
         self._ticks, self._stride = 0, 1
         with self.attempt():
+            if site.no_login and not kind.is_remote:
+                raise Absent(site.no_login)
             self.meter = kind(site)
 
     @contextmanager
@@ -62,10 +64,10 @@ class Window:
         self._tracks = [_Track(kind, site) for kind in kinds]
         self._guard = threading.Lock()
         self._sampling = threading.Event()
-        self._complete = False
+        self._complete = self._over_time = False
 
-    def prepare(self, cpus: list[int], group_id: int | None) -> None:
-        self._complete = False
+    def prepare(self, cpus: list[int], group_id: int | None, over_time: bool = False) -> None:
+        self._complete, self._over_time = False, over_time
         for track in self._tracks:
             if track.meter:
                 track.failure = None
@@ -78,7 +80,11 @@ class Window:
             for track in self._tracks:
                 track.restart()
                 track.sample()
-            periodic = [t for t in self._tracks if t.kind.periodic and not t.failure]
+            periodic = [
+                t
+                for t in self._tracks
+                if not t.failure and (t.kind.periodic or (self._over_time and t.kind.follows_load))
+            ]
 
             def tick() -> None:
                 with self._guard:
@@ -117,13 +123,13 @@ class Window:
 _window = Window(Site(), ())
 
 
-def discover(sysfs: str, ports: list[str], bmc: dict[str, Any]) -> None:
+def discover(sysfs: str, ports: list[str], bmc: dict[str, Any], no_login: str = "") -> None:
     global _window
-    _window = Window(Site(sysfs, ports, bmc))
+    _window = Window(Site(sysfs, ports, bmc, no_login))
 
 
-def prepare(cpus: list[int], group_id: int | None) -> None:
-    _window.prepare(cpus, group_id)
+def prepare(cpus: list[int], group_id: int | None, over_time: bool = False) -> None:
+    _window.prepare(cpus, group_id, over_time)
 
 
 def mark() -> None:

@@ -24,6 +24,8 @@ pollbench_kernel_modules: []
 # Builds them for this kernel release instead of the running one, and does not load them.
 pollbench_kernel_release: ""
 pollbench_power_access: "{{ survey_ports | length > 0 and 'dut' in group_names }}"
+# Any of ovs, l2fwd, l3fwd and l3fwd-power, to install on the DUT.
+pollbench_duts: []
 # The lab's own installations: a path on the host, or an archive on the controller.
 pollbench_pktgen: ""
 pollbench_pktgen_archive: ""

@@ -4,6 +4,7 @@
     survey_ports: "{{ pollbench_ports | pci_addresses('pollbench_ports') }}"
     survey_isolated: "{{ pollbench_cores | cpu_list('pollbench_cores') if pollbench_isolate | bool else [] }}"
     survey_hugepages_mb: "{{ pollbench_hugepages_mb | megabytes_per_node('pollbench_hugepages_mb') }}"
+    survey_duts: "{{ [pollbench_duts, survey_also_duts | default([])] | words('pollbench_duts') if 'dut' in group_names else [] }}"
     survey_kernel_modules: "{{ pollbench_kernel_modules | words('pollbench_kernel_modules') }}"
 
 - name: Decide on access to power sensors

@@ -14,6 +14,10 @@ survey_packages:
   hardware:
     debian: [kmod, pciutils, ipmitool]
     rhel: [kmod, pciutils, ipmitool, rdma-core]
+  ovs:
+    # The tools and libraries. The packages that have a service are only unpacked.
+    debian: [openvswitch-common]
+    rhel: []
   kernel_modules:
     debian: [dkms, "linux-headers-{kernel}"]
     rhel: [dkms, "kernel-devel-uname-r = {kernel}"]
@@ -23,6 +27,7 @@ survey_purposes:
   run: true
   dpdk: "{{ not pollbench_dpdk_prefix }}"
   hardware: "{{ survey_ports | length > 0 }}"
+  ovs: "{{ 'ovs' in survey_duts }}"
   kernel_modules: "{{ survey_kernel_modules | length > 0 }}"
 
 # The hosts of this play that are this same machine, as when one server is DUT and generator.
