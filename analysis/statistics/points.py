@@ -188,6 +188,11 @@ def distinguishing(points: Sequence[Repeats], given: Iterable[str] = ()) -> list
     for key in candidates:
         if count([*known, *chosen, key]) > count([*known, *chosen]):
             chosen.append(key)
+    # A point that none of these applies to would have no name.
+    for key in candidates:
+        nameless = (p for p in points if all(p.parameters.get(k) is None for k in chosen))
+        if chosen and any(point.parameters.get(key) is not None for point in nameless):
+            chosen.append(key)
     return chosen
 
 

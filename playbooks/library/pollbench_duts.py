@@ -12,6 +12,7 @@ from pathlib import Path
 from ansible.module_utils.pollbench import Refusal, Task, read, run_module
 
 EXAMPLES = ("l2fwd", "l3fwd", "l3fwd-power")
+WRAP = "-Wl,--wrap=rte_eth_dev_configure,--wrap=rte_eth_rx_queue_setup"
 
 
 def unpack(task: Task, work: Path, *packages: str) -> Path:
@@ -41,7 +42,7 @@ def build_examples(task: Task, work: Path, names: list[str]) -> Path:
         own = [str(path) for path in (sources / name).glob("*.c") if f" {path.name}" in made]
         task.run(
             *("cc", "-O3", "-DALLOW_EXPERIMENTAL_API", f"-I{sources}/common", *own),
-            *(str(work / "relax.c"), "-Wl,--wrap=rte_eth_dev_configure", *flags),
+            *(str(work / "relax.c"), WRAP, *flags),
             *(f"-march={task.params['march']}", "-o", str(work / "bin" / name)),
         )
     return work / "bin"
@@ -57,7 +58,7 @@ def install(task: Task) -> None:
         versions = task.attempt(
             "dpkg-query", "--show", "dpdk", *["openvswitch-common"] * (name == "ovs")
         )[1]
-        stamp = f"{wanted} {task.params['march']} {versions}".strip()
+        stamp = f"{wanted} {task.params['march']} {WRAP} {versions}".strip()
         if not wanted or read(tools / name / "stamp").strip() == stamp:
             continue
         if task.change(f"put {', '.join(wanted)} in {tools / name}"):

@@ -22,26 +22,29 @@ def _path(name: str, host: Host) -> str:
     return f"{host.home}/{TOOLS_FOLDER}/examples/{name}"
 
 
-def _command(name: str, end: End, eal_words: list[str]) -> tuple[list[str], int]:
+def _command(name: str, end: End, point: Point, eal_words: list[str]) -> tuple[list[str], int]:
     """Up to the port mask, and how many lcores that has. The main one works, or it would spin."""
     at = eal_words.index("--lcores") + 1
     cpus = [lcore.partition("@")[2] for lcore in eal_words[at].split(",")[1:]]
     words = [*eal_words[:at], eal.lcores(cpus), *eal_words[at + 1 :]]
-    return [_path(name, end.host), *words, "--", "-p", f"{2**end.port_count - 1:#x}"], len(cpus)
+    own = ["-p", f"{2**end.port_count - 1:#x}"]
+    # Virtual ports have no address filter, and some refuse to turn it off.
+    own += ["-P"] * point.has("link", Trait.CABLED)
+    return [_path(name, end.host), *words, "--", *own], len(cpus)
 
 
-def _l2fwd(end: End, _: Point, eal_words: list[str], __: Sequence[str]) -> list[str]:
-    argv, lcores = _command("l2fwd", end, eal_words)
-    return [*argv, "-q", str(-(-end.port_count // lcores)), "-T", "0", "-P"]
+def _l2fwd(end: End, point: Point, eal_words: list[str], __: Sequence[str]) -> list[str]:
+    argv, lcores = _command("l2fwd", end, point, eal_words)
+    return [*argv, "-q", str(-(-end.port_count // lcores)), "-T", "0"]
 
 
 def _router(name: str, end: End, point: Point, eal_words: list[str]) -> list[str]:
-    argv, lcores = _command(name, end, eal_words)
+    argv, lcores = _command(name, end, point, eal_words)
     queues = ((port, q) for port in range(end.port_count) for q in range(point.integer("queues")))
     config = ",".join(f"({port},{queue},{queue % lcores})" for port, queue in queues)
     jumbo = [f"--max-pkt-len={point['max_frame_bytes']}"] * (eal.mtu(point) > 1500)
     by_software = ["--parse-ptype"] * (not point.has("link", Trait.CABLED))
-    return [*argv, "-P", f"--config={config}", *jumbo, *by_software]
+    return [*argv, f"--config={config}", *jumbo, *by_software]
 
 
 def _l3fwd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[str]) -> list[str]:
@@ -88,6 +91,8 @@ L3FWD = _kind("l3fwd", _l3fwd, "DPDK's router example")
 L3FWD_POWER = replace(
     _kind("l3fwd-power", _l3fwd_power, "DPDK's router example that sleeps and scales by itself"),
     traits=(),
+    # Where a port cannot check IPv4's checksum, 22.11's own check leaves it zeroed.
+    defaults={"frame_check": lambda point: "whole" if point.has("link", Trait.CABLED) else "port"},
     validate=_validate_power,
     links=("cable", "vhost"),
 )

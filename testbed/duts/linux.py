@@ -140,7 +140,8 @@ KIND = DutKind(
     help="the kernel as a router or a bridge",
     traits=(Trait.IN_KERNEL,),
     parameters=[
-        Param("linux_mode", Choice("router", "bridge"), "router", "how it forwards", "dut")
+        Param("linux_mode", Choice("router", "bridge"), "router", "how it forwards", "dut"),
+        kernel_dut.RECEIVE_PATH,
     ],
     defaults={"ports": 2},
     rank=5,

@@ -185,7 +185,8 @@ def load(path: str) -> DutKind:
     traits[Trait.VHOST_BACK_END] = "virtio" in recipe.links
     return DutKind(
         help=recipe.help or recipe.label,
-        parameters=[Param(k, own.kind(), own.default, own.help, "dut") for k, own in keys.items()],
+        parameters=[Param(k, own.kind(), own.default, own.help, "dut") for k, own in keys.items()]
+        + [kernel_dut.RECEIVE_PATH] * in_kernel,
         traits=[trait for trait, has in traits.items() if has],
         defaults={**recipe.defaults, "dut_label": recipe.label or None},
         source=Path(path).read_bytes(),

@@ -16,11 +16,22 @@ from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.network import Network, as_root, own_network, require_programs
 from pollbench.testbed.kernel.ports import kernel_ports
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.parameters.kinds import Choice
+from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, Meter
 
 LINKS = ("cable", "veth")
 _MAX_FRAME_BYTES = 1518
+# For the DUTs that `isolated` serves. Softirqs that wake an idle CPU are idle time to some kernels'
+# own accounting, and veth has no interrupt that would call for them, so there a thread receives.
+RECEIVE_PATH = Param(
+    "receive_path",
+    Choice("napi", "threaded"),
+    lambda point: "threaded" if point.has("link", Trait.THROUGH_KERNEL) else "napi",
+    "how the kernel receives",
+    "dut",
+)
 
 
 class KernelDut(TalkingDut):
@@ -74,7 +85,7 @@ def isolated(stack: ExitStack, end: End, point: Point, cpus: list[int]) -> Netwo
             own.run(f"ip link set {port.name} up mtu {eal.mtu(point)}")
         ports = [replace(port, network=own) for port in ports]
     for port in ports:
-        receive_paths.PATHS["napi"].apply(port, cpus)
+        receive_paths.PATHS[point.text("receive_path")].apply(port, cpus)
         port.steer_interrupts(cpus)
     return ports[0].network
 

@@ -16,3 +16,15 @@ int __wrap_rte_eth_dev_configure(uint16_t port, uint16_t rx_queues, uint16_t tx_
     }
     return __real_rte_eth_dev_configure(port, rx_queues, tx_queues, &conf);
 }
+
+int __real_rte_eth_rx_queue_setup(uint16_t, uint16_t, uint16_t, unsigned,
+                                  const struct rte_eth_rxconf *, struct rte_mempool *);
+
+/* A queue has its port's offloads anyway, and they ask for no others. */
+int __wrap_rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t slots, unsigned socket,
+                                  const struct rte_eth_rxconf *asked, struct rte_mempool *pool)
+{
+    struct rte_eth_rxconf conf = *asked;
+    conf.offloads = 0;
+    return __real_rte_eth_rx_queue_setup(port, queue, slots, socket, &conf, pool);
+}
