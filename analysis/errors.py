@@ -25,6 +25,10 @@ class LabError(PollbenchError):
     exit_status = 3
 
 
+class PollbenchWarning(UserWarning):
+    """The work is done, but not as well as it could be."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A fix for a misspelt name: the nearest known one, else all of them."""
     names = sorted(known)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from statistics import fmean
 from typing import Literal
 
@@ -13,7 +14,7 @@ WIRE_OVERHEAD_BYTES = 20
 MIN_FRAME_BYTES = 64
 MAX_FRAME_BYTES = 9216
 
-_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d{0,18})?|\.\d{1,18})(?:[eE]([+-]?\d{1,2}))?\s*(.*)", re.A)
+_QUANTITY = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(?:[eE]([+-]?\d+))?\s*(.*)", re.A)
 _SECONDS = {"ns": "1e-9", "us": "1e-6", "ms": "1e-3", "s": "1", "min": "60", "h": "3600"}
 # Each may also have a plural s.
 _TIME_WORDS = {
@@ -44,6 +45,8 @@ _MIXES = {
     # Walsh's cable traffic: 3 % of 68, 1 % of 932 and 96 % of 1520 bytes.
     "cable-imix": tuple(size for rare in (68, 68, 932, 68) for size in (rare, *[1520] * 24)),
 }
+# A plan asks for the same few values at each of its points.
+_remembered = lru_cache(maxsize=1024)
 
 
 def _split(text: str, example: str) -> tuple[Decimal, str]:
@@ -56,13 +59,18 @@ def _split(text: str, example: str) -> tuple[Decimal, str]:
             f"'{text}' has a comma or another separator within its number",
             "Write a fraction with a point, and leave thousands unseparated: 1.5 or 1500.",
         )
-    return Decimal(match[1]).scaleb(int(match[2] or 0)), match[3]
+    size = float(f"{match[1]}e{match[2] or 0}")
+    if match[1].strip("0.") and not 1e-18 <= size < 1e18:
+        cause = f"'{text}' is far too {'large' if size > 1 else 'small'}"
+        raise InputError(cause, f"Check its digits and its exponent. An example: {example}.")
+    return Decimal(f"{match[1]}e{match[2] or 0}" if size else 0), match[3]
 
 
 def _digits(number: float) -> str:
     return format(Decimal(f"{number:.12g}").normalize(), "f")
 
 
+@_remembered
 def parse_count(text: str) -> int:
     """A whole number such as -5, 1_000, 1e6, 1.5M or 64MiB."""
     unsigned = re.sub(r"^[+-]|(?<=\d)_(?=\d)", "", text.strip())
@@ -81,6 +89,7 @@ def parse_count(text: str) -> int:
     return -int(count) if text.strip().startswith("-") else int(count)
 
 
+@_remembered
 def parse_seconds(text: str) -> float:
     number, unit = _split(text, "500ms")
     unit = _TIME_ALIASES.get(unit.lower(), unit.lower())
@@ -148,6 +157,7 @@ class Rate:
         return f"{_digits(self.amount)}{self.unit}"
 
 
+@_remembered
 def parse_rate(text: str) -> Rate:
     if text.strip().lower() == "max":
         return Rate(0, "max")
@@ -183,6 +193,7 @@ def parse_size(text: str) -> int | str:
     return int(match[1])
 
 
+@_remembered
 def frame_sizes(size: int | str) -> tuple[int, ...]:
     """The sequence of sizes that is sent over and over."""
     size = parse_size(str(size))

@@ -3,12 +3,15 @@
 import os
 import signal
 import sys
+import traceback
+import warnings
+from functools import cache
 from typing import Annotated
 
 import typer
 
 from pollbench import __version__
-from pollbench.analysis.errors import PollbenchError
+from pollbench.analysis.errors import InputError, PollbenchError
 from pollbench.cli import (
     catalogue,
     compare,
@@ -22,6 +25,7 @@ from pollbench.cli import (
     report,
     restore,
     run,
+    streams,
     tune,
     versus,
 )
@@ -62,9 +66,44 @@ def _common(
 ) -> None:
     """Measure what each way of waiting for packets costs in latency, CPU and watts.
 
-    Exit status: 0 done; 1 a regression or a missed objective; 2 bad input; 3 the lab failed, or
-    a point has no valid trial.
+    Exit status: 0 done; 1 a regression or a missed objective; 2 bad input; 3 the lab failed, a
+    point has no valid trial, or something unforeseen happened.
     """
+
+
+@cache
+def _warn_once(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def _failed(error: BaseException) -> int:
+    from pollbench.testbed.registry import blamed
+
+    known = error if isinstance(error, PollbenchError) else blamed(error)
+    if known is None:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        if os.environ.get("POLLBENCH_TRACEBACK"):
+            traceback.print_exception(error)
+        known = PollbenchError(
+            f"unforeseen {type(error).__name__} at {last.filename}:{last.lineno}: {error}",
+            "Please report it, with what POLLBENCH_TRACEBACK=1 adds. Finished trials are kept.",
+        )
+    print(f"error: {known}", file=sys.stderr)
+    return known.exit_status
+
+
+def _status() -> int:
+    try:
+        app(prog_name="pollbench")
+    except SystemExit as leaving:
+        # Only a verdict may give 1. Python and the libraries give it for any failure.
+        is_verdict = isinstance(leaving.__context__, typer.Exit)
+        if isinstance(leaving.code, str) or (leaving.code == 1 and not is_verdict):
+            return _failed(leaving.__context__ or leaving)
+        return leaving.code or 0
+    except Exception as error:
+        return _failed(error)
+    return 0
 
 
 def main() -> None:
@@ -72,13 +111,13 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A CI runner's SIGTERM takes the same orderly way out as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        app(prog_name="pollbench")
-    except Exception as error:
-        from pollbench.testbed.registry import blamed
-
-        known = error if isinstance(error, PollbenchError) else blamed(error)
-        if known is None:
-            raise
-        print(f"error: {known}", file=sys.stderr)
-        sys.exit(known.exit_status)
+    warnings.showwarning = lambda message, *_, **__: _warn_once(str(message))
+    output = streams.guard("stdout")
+    streams.guard("stderr")
+    status = _status()
+    if output:
+        sys.stdout.flush()
+    if output and output.failure:
+        cause = f"cannot write to standard output: {output.failure.strerror}"
+        status = max(status, _failed(InputError(cause, "Make room, or send it elsewhere.")))
+    sys.exit(status)

@@ -100,7 +100,7 @@ def mistake_in(path: Path, error: BaseException) -> InputError:
     return InputError(f"{where}: {type(error).__name__}: {error}", "Fix that file.")
 
 
-def blamed(error: Exception) -> InputError | None:
+def blamed(error: BaseException) -> InputError | None:
     """As `mistake_in`, if the exception passed through any file of the user's."""
     files = [f.filename for f in traceback.extract_tb(error.__traceback__)]
     own = [name for name in files if name in _loaded_files]

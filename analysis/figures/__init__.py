@@ -6,6 +6,8 @@ from pathlib import Path
 
 import matplotlib.style
 
+from pollbench.analysis.errors import PollbenchWarning
+from pollbench.analysis.figures import fonts
 from pollbench.analysis.figures.canvas import Canvas
 from pollbench.analysis.figures.details import draw_histogram, draw_series
 from pollbench.analysis.figures.means import draw_means
@@ -33,16 +35,29 @@ def draw(view: FigureView, data: Dataset) -> Canvas | None:
     return canvas
 
 
-def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:
-    """Write `stem`.pdf, .png and .csv. False if there is nothing to draw."""
+def _save(view: FigureView, data: Dataset, stem: Path, more_fonts: list[str]) -> set[str] | None:
+    """The characters that the fonts lacked, or None if there is nothing to draw."""
+    style = RC | {"font.family": [RC["font.family"], *more_fonts]}
     # Starting from the defaults keeps a user's matplotlibrc out of the one style.
-    with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
-        # A label in a script that the font lacks is drawn as boxes; the CSV has it intact.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings(record=True) as said:
+        warnings.filterwarnings("always", "Glyph .* missing")
         canvas = draw(view, data)
         if canvas is None:
-            return False
+            return None
         canvas.figure.savefig(f"{stem}.png")
         canvas.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
     save_csv(Path(f"{stem}.csv"), canvas.data, [*data.caveats, *view.caveats])
-    return True
+    glyphs = (re.match(r"Glyph (\d+)", str(each.message)) for each in said)
+    return {each for found in glyphs if found and (each := chr(int(found[1]))).isprintable()}
+
+
+def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:
+    """Write `stem`.pdf, .png and .csv. False if there is nothing to draw."""
+    lacking = _save(view, data, stem, [])
+    if lacking:
+        families, missing = fonts.fallbacks(frozenset(lacking))
+        if families:
+            _save(view, data, stem, families)
+        if missing:
+            warnings.warn(fonts.advice(missing), PollbenchWarning, stacklevel=2)
+    return lacking is not None

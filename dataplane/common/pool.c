@@ -51,8 +51,8 @@ struct rte_mempool *pb_pool_create(const struct pb_pool_config *config, struct p
 
     bool stack = config->kind == PB_POOL_STACK;
     unsigned cache_mbufs = stack ? 0 : RTE_MIN((unsigned)PB_POOL_CACHE_MBUFS, config->mbufs / 2);
-    /* Some NICs round their receive buffers down to whole kilobytes. */
-    unsigned frame_bytes = RTE_ALIGN_CEIL(config->max_frame_bytes, 1024U);
+    /* Some NICs round their receive buffers down to whole kilobytes; virtio adds a header. */
+    unsigned frame_bytes = RTE_ALIGN_CEIL(config->max_frame_bytes + 32U, 1024U);
     struct rte_pktmbuf_pool_private layout = {
         .mbuf_data_room_size =
             RTE_PKTMBUF_HEADROOM + RTE_MAX(frame_bytes, (unsigned)RTE_MBUF_DEFAULT_DATAROOM),

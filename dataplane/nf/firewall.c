@@ -36,7 +36,7 @@ struct rule {
         uint16_t last;
     } ports[ENDS];
     uint8_t protocol;
-    bool any_protocol;
+    uint8_t protocol_mask;
     bool applies_to[2]; /* IPv4, IPv6 */
     bool denies;
 };
@@ -72,25 +72,31 @@ static int parse_network(const struct nf_line *line, const char *text, struct ru
     return 0;
 }
 
+static int set_ports(const struct nf_line *line, struct rule *rule, unsigned end, uint32_t first,
+                     uint32_t last)
+{
+    if (first > last)
+        return nf_line_fail(line, "the range of ports %u-%u runs backwards", first, last);
+    rule->ports[end].first = (uint16_t)first;
+    rule->ports[end].last = (uint16_t)last;
+    return 0;
+}
+
 static int parse_ports(const struct nf_line *line, const char *text, struct rule *rule,
                        unsigned end)
 {
     uint32_t first = 0;
     uint32_t last = UINT16_MAX;
     if (!is_any(text)) {
-        if (rule->any_protocol || !nf_protocol_has_ports(rule->protocol))
+        if (rule->protocol_mask == 0 || !nf_protocol_has_ports(rule->protocol))
             return nf_line_fail(line, "only tcp, udp and sctp have ports; write any");
         const char *dash = strchrnul(text, '-');
         if (nf_parse_number(line, PB_NAME("%.*s", (int)(dash - text), text), "port", UINT16_MAX,
                             &first) < 0 ||
             nf_parse_number(line, *dash == '-' ? dash + 1 : text, "port", UINT16_MAX, &last) < 0)
             return -1;
-        if (first > last)
-            return nf_line_fail(line, "the range of ports %u-%u runs backwards", first, last);
     }
-    rule->ports[end].first = (uint16_t)first;
-    rule->ports[end].last = (uint16_t)last;
-    return 0;
+    return set_ports(line, rule, end, first, last);
 }
 
 static int parse_rule(const struct nf_line *line, void *entry, void *context __rte_unused)
@@ -98,15 +104,55 @@ static int parse_rule(const struct nf_line *line, void *entry, void *context __r
     const char *const *field = line->fields;
     struct rule *rule = entry;
     *rule = (struct rule){.denies = strcasecmp(field[0], "deny") == 0,
-                          .any_protocol = is_any(field[1]),
+                          .protocol_mask = is_any(field[1]) ? 0 : UINT8_MAX,
                           .applies_to = {true, true}};
     if (!rule->denies && strcasecmp(field[0], "allow") != 0)
         return nf_line_fail(line, "the action '%.40s' is neither allow nor deny", field[0]);
-    if (!rule->any_protocol && nf_parse_protocol(line, field[1], &rule->protocol) < 0)
+    if (rule->protocol_mask != 0 && nf_parse_protocol(line, field[1], &rule->protocol) < 0)
         return -1;
     for (unsigned end = SOURCE; end < ENDS; end++)
         if (parse_network(line, field[2 + 2 * end], rule, end) < 0 ||
             parse_ports(line, field[3 + 2 * end], rule, end) < 0)
+            return -1;
+    return 0;
+}
+
+static bool is_classbench(const struct nf_line *line)
+{
+    return strchr("@R", line->fields[0][0]) != NULL && strchr(line->fields[0], '/') != NULL;
+}
+
+/* @SOURCE DESTINATION FIRST : LAST FIRST : LAST PROTOCOL/MASK denies, as in l3fwd-acl, and R in
+ * place of @, with a port at the end, allows. ClassBench's own lines end in FLAGS/MASK and have no
+ * action. They allow, since their last rule often matches everything. */
+static int parse_classbench(const struct nf_line *line, void *entry, void *context __rte_unused)
+{
+    uint32_t numbers[8];
+    unsigned count = 0;
+    for (unsigned i = 2; i < line->field_count; i++) {
+        char *field = strdupa(line->fields[i]);
+        for (char *part = NULL; (part = strsep(&field, ":/")) != NULL;) {
+            if (*part == '\0')
+                continue;
+            if (count == RTE_DIM(numbers))
+                return nf_line_fail(line, "more fields than ClassBench has");
+            const bool is_protocol = count == 4 || count == 5;
+            if (nf_parse_number(line, part, is_protocol ? "protocol" : "port",
+                                is_protocol ? UINT8_MAX : UINT16_MAX, &numbers[count++]) < 0)
+                return -1;
+        }
+    }
+    const bool is_route = line->fields[0][0] == 'R';
+    if (count < 6 || (count == 7) != is_route)
+        return nf_line_fail(line, "not a rule as ClassBench or l3fwd-acl write them");
+    struct rule *rule = entry;
+    *rule = (struct rule){.protocol = (uint8_t)numbers[4],
+                          .protocol_mask = (uint8_t)numbers[5],
+                          .applies_to = {true, true},
+                          .denies = count == 6};
+    for (size_t end = SOURCE; end < ENDS; end++)
+        if (parse_network(line, line->fields[end] + (end == SOURCE), rule, end) < 0 ||
+            set_ports(line, rule, end, numbers[2 * end], numbers[2 * end + 1]) < 0)
             return -1;
     return 0;
 }
@@ -122,7 +168,6 @@ static struct rule generate_rule(size_t index)
     return (struct rule){
         .networks[SOURCE] = {source, nf_prefix_mask(is_ipv6 ? 48 : 24)},
         .ports = {{0, UINT16_MAX}, {0, UINT16_MAX}},
-        .any_protocol = true,
         .applies_to = {!is_ipv6, is_ipv6},
         .denies = true,
     };
@@ -133,12 +178,13 @@ static void *build_rules(const struct nf_setup *setup)
     const struct nf_format format = {
         .entries = "rules",
         .fix = "write each rule as allow|deny PROTOCOL SOURCE PORTS DESTINATION PORTS, such as: "
-               "deny tcp 10.0.0.0/8 any any 20-23",
+               "deny tcp 10.0.0.0/8 any any 20-23; or as ClassBench or l3fwd-acl do",
         .min_fields = 6,
         .max_fields = 6,
         .max_entries = pb_declared_limit(declaration, "rules"),
         .entry_bytes = sizeof(struct rule),
         .parse = parse_rule,
+        .dialects = (const struct nf_dialect[]){{is_classbench, parse_classbench}, {0}},
     };
     const char *path = pb_get_text(setup->options, declaration, "rules_file");
     struct rule *read = NULL;
@@ -175,7 +221,7 @@ static inline bool matches(const struct rule *rule, const struct nf_flow *flow,
         if (ports[end] < rule->ports[end].first || ports[end] > rule->ports[end].last)
             return false;
     return rule->applies_to[flow->is_ipv6] &&
-           (rule->any_protocol || rule->protocol == flow->protocol);
+           ((rule->protocol ^ flow->protocol) & rule->protocol_mask) == 0;
 }
 
 static inline enum nf_verdict filter(void *state, struct rte_mbuf *packet)

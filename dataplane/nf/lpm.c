@@ -2,6 +2,7 @@
 
 #define STRIDE_BITS 6
 #define SLOTS (1 << STRIDE_BITS)
+#define UNKNOWN_NEXT_HOP (NF_MAX_NEXT_HOPS + 1)
 #define DIRECT_BYTES (2 * sizeof(int32_t) << NF_LPM_DIRECT_BITS)
 
 /* A slot's child or leaf is found by counting the set bits up to that slot. */
@@ -36,7 +37,8 @@ static bool next_branch(struct branch *rest, unsigned depth, unsigned bits, int3
         if (route->length > depth + bits) {
             while (rest->first < rest->end && slot_of(rest->first, depth, bits) == slot)
                 rest->first++;
-            *found = (struct branch){route, rest->first, slots == NULL ? 0 : slots[slot], slot};
+            *found = (struct branch){route, rest->first,
+                                     slots == NULL ? UNKNOWN_NEXT_HOP : slots[slot], slot};
             return true;
         }
         for (unsigned i = 0; slots != NULL && i < 1U << (depth + bits - route->length); i++)

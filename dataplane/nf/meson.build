@@ -1,5 +1,5 @@
 # Route tables need no DPDK: the XDP router links them too.
-routes_sources = files('routes.c', 'table_file.c')
+routes_sources = files('route_dialects.c', 'routes.c', 'table_file.c')
 routes_library = static_library('routes', routes_sources, dependencies: common_dep)
 routes_dep = declare_dependency(link_with: routes_library, dependencies: common_dep)
 

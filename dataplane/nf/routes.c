@@ -5,7 +5,7 @@
 
 #include "common/random.h"
 #include "common/test_flows.h"
-#include "nf/table_file.h"
+#include "nf/route_dialects.h"
 
 const char nf_routes_declaration[] = PB_DECLARATION({
     "group": "routes",
@@ -24,11 +24,6 @@ const char nf_routes_declaration[] = PB_DECLARATION({
 #define FIXED_ROUTES 3
 #define GENERATED_NEXT_HOPS 64
 
-struct parse_context {
-    struct nf_routes *routes;
-    unsigned port_count;
-};
-
 static int parse_mac(const struct nf_line *line, const char *text, uint8_t mac[6])
 {
     bool valid = strlen(text) == strlen("00:00:00:00:00:00");
@@ -45,7 +40,8 @@ static int number_next_hop(const struct nf_line *line, struct nf_routes *routes,
 {
     for (unsigned number = 1; number <= routes->last_next_hop; number++) {
         const struct nf_next_hop *known = &routes->next_hops[number];
-        if (known->port == wanted->port && known->has_mac == wanted->has_mac &&
+        if (known->port == wanted->port && known->gateway == wanted->gateway &&
+            known->has_mac == wanted->has_mac &&
             memcmp(known->mac, wanted->mac, sizeof(known->mac)) == 0)
             return (int)number;
     }
@@ -55,19 +51,26 @@ static int number_next_hop(const struct nf_line *line, struct nf_routes *routes,
     return (int)routes->last_next_hop;
 }
 
+int nf_route_set(const struct nf_line *line, struct nf_route *route, struct nf_route_reader *reader,
+                 const struct nf_prefix *prefix, const struct nf_next_hop *next_hop)
+{
+    int number = next_hop == NULL ? NF_NO_ROUTE : number_next_hop(line, reader->routes, next_hop);
+    *route =
+        (struct nf_route){prefix->address, line->number,    (uint16_t)number,
+                          prefix->length,  prefix->is_ipv6, .is_alternative = line->is_dialect};
+    return number < 0 ? -1 : 0;
+}
+
 static int parse_route(const struct nf_line *line, void *entry, void *context)
 {
-    const struct parse_context *parse = context;
+    struct nf_route_reader *reader = context;
     struct nf_prefix prefix;
     struct nf_next_hop next_hop = {.has_mac = line->field_count == 3};
     if (nf_parse_prefix(line, line->fields[0], &prefix) < 0 ||
-        nf_parse_egress_port(line, line->fields[1], parse->port_count, &next_hop.port) < 0 ||
+        nf_parse_egress_port(line, line->fields[1], reader->port_count, &next_hop.port) < 0 ||
         (next_hop.has_mac && parse_mac(line, line->fields[2], next_hop.mac) < 0))
         return -1;
-    int number = number_next_hop(line, parse->routes, &next_hop);
-    *(struct nf_route *)entry = (struct nf_route){prefix.address, line->number, (uint16_t)number,
-                                                  prefix.length, prefix.is_ipv6};
-    return number < 0 ? -1 : 0;
+    return nf_route_set(line, entry, reader, &prefix, &next_hop);
 }
 
 static int compare_prefixes(const struct nf_route *a, const struct nf_route *b)
@@ -92,14 +95,16 @@ static int read_routes(struct nf_routes *routes, const char *path, unsigned port
 {
     const struct nf_format format = {
         .entries = "routes",
-        .fix = "write each route as PREFIX PORT [NEXT-HOP-MAC], such as: 198.19.0.0/16 0",
+        .fix = "write each route as PREFIX PORT [NEXT-HOP-MAC], such as: 198.19.0.0/16 0; or as "
+               "l3fwd, bgpdump -m or ip route do",
         .min_fields = 2,
         .max_fields = 3,
         .max_entries = 2 * pb_declared_limit(nf_routes_declaration, "routes"),
         .entry_bytes = sizeof(struct nf_route),
         .parse = parse_route,
+        .dialects = nf_route_dialects,
     };
-    struct parse_context context = {routes, port_count};
+    struct nf_route_reader context = {.routes = routes, .port_count = port_count};
     routes->list = nf_read_table(path, &format, &context, &routes->count, error);
     return routes->list == NULL ? -1 : 0;
 }
@@ -217,14 +222,20 @@ static int add_unroutable(struct nf_routes *routes, struct pb_error *error)
 static int sort_routes(struct nf_routes *routes, const char *path, struct pb_error *error)
 {
     qsort(routes->list, routes->count, sizeof(*routes->list), compare_routes);
+    size_t kept = 0;
     for (size_t i = 0; i < routes->count; i++) {
         const struct nf_route *route = &routes->list[i];
-        routes->ipv4_count += !route->is_ipv6;
-        if (i > 0 && route[-1].line != 0 && compare_prefixes(route - 1, route) == 0)
+        const struct nf_route *last = kept > 0 ? &routes->list[kept - 1] : NULL;
+        if (last == NULL || last->line == 0 || compare_prefixes(last, route) != 0) {
+            routes->ipv4_count += !route->is_ipv6;
+            routes->list[kept++] = *route;
+        } else if (!route->is_alternative) {
             return pb_fail_input(error, "remove one of the two",
                                  "%s, line %u: line %u has a route for the same prefix", path,
-                                 route->line, route[-1].line);
+                                 route->line, last->line);
+        }
     }
+    routes->count = kept;
     return 0;
 }
 

@@ -21,17 +21,19 @@ struct nf_route {
     uint16_t next_hop;
     uint8_t length;
     bool is_ipv6;
+    bool is_alternative; /* it counts only if no earlier line has its prefix */
 };
 
 struct nf_next_hop {
     uint16_t port;
     bool has_mac; /* if not, the port's peer is meant */
     uint8_t mac[6];
+    nf_address gateway; /* only tells next hops apart */
 };
 
 struct nf_routes {
-    /* Sorted by IP version, address and length; of two for one prefix the later counts. Only those
-     * of up to 10 bits may have NF_NO_ROUTE as their next hop. free() it. */
+    /* Sorted by IP version, address and length; of two for one prefix the later counts.
+     * free() it. */
     struct nf_route *list;
     size_t count;
     size_t ipv4_count;

@@ -34,55 +34,82 @@ int nf_line_fail(const struct nf_line *line, const char *cause_format, ...)
                          line->number, cause);
 }
 
+/* A spreadsheet's errors look like comments. As in testbed/traffic/sheets.py. */
+static int cut_comment(const struct nf_line *line, char *comment)
+{
+    static const char *const errors[] = {
+        "#N/A",  "#N/D",   "#N/B",    "#NV",    "#NAME?",  "#DIV/0!", "#VALUE!", "#REF!",
+        "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#WERT!",  "#BEZUG!", "#ZAHL!",
+    };
+    const size_t length = strcspn(comment, SEPARATORS);
+    for (size_t i = 0; i < sizeof(errors) / sizeof(errors[0]); i++)
+        if (length == strlen(errors[i]) && memcmp(comment, errors[i], length) == 0)
+            return nf_line_fail(line, "%s is a spreadsheet's error", errors[i]);
+    *comment = '\0';
+    return 1;
+}
+
 /* Reads up to LF, CRLF or CR, without the comment. Returns 1, or 0 at the end of the file. */
 static int read_line(FILE *file, struct nf_line *line, char text[MAX_LINE_BYTES + 1])
 {
     size_t length = 0;
-    bool in_comment = false;
     int byte = getc_unlocked(file);
     if (byte == EOF)
         return 0;
     line->number++;
+    line->is_cut = false;
     for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(file)) {
         if (byte == '\0')
             return pb_fail_input(line->error, "save it as UTF-8 or ASCII text",
                                  "%s, line %u: the file is UTF-16 or binary", line->path,
                                  line->number);
-        in_comment |= byte == '#';
-        if (in_comment)
-            continue;
-        if (length == MAX_LINE_BYTES)
-            return nf_line_fail(line, "longer than %d characters", MAX_LINE_BYTES);
-        text[length++] = (char)byte;
+        if (length < MAX_LINE_BYTES)
+            text[length++] = (char)byte;
+        else
+            line->is_cut = true;
     }
     text[length] = '\0';
     if (byte == '\r' && (byte = getc_unlocked(file)) != '\n')
         ungetc(byte, file);
-    return 1;
+    char *comment = strchr(text, '#');
+    line->is_cut &= comment == NULL;
+    return comment == NULL ? 1 : cut_comment(line, comment);
 }
 
-static int split_fields(struct nf_line *line, char *text)
+static void split_fields(struct nf_line *line, char *text)
 {
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
     char *rest = NULL;
     line->field_count = 0;
-    for (char *field = strtok_r(text, SEPARATORS, &rest); field != NULL;
-         field = strtok_r(NULL, SEPARATORS, &rest)) {
-        if (line->field_count == line->format->max_fields)
-            return nf_line_fail(line, "more than %u fields", line->format->max_fields);
+    for (char *field = strtok_r(text, SEPARATORS, &rest);
+         field != NULL && line->field_count < NF_MAX_FIELDS;
+         field = strtok_r(NULL, SEPARATORS, &rest))
         line->fields[line->field_count++] = field;
-    }
-    if (line->field_count > 0 && line->field_count < line->format->min_fields)
-        return nf_line_fail(line, "only %u of %u fields", line->field_count,
-                            line->format->min_fields);
-    return 0;
 }
 
-static int append_entry(struct table *table, const struct nf_line *line, void *context)
+static int parse_line(struct nf_line *line, void *entry, void *context)
 {
     const struct nf_format *format = line->format;
-    if (table->count == format->max_entries)
+    const struct nf_dialect *dialect = line->field_count > 0 ? format->dialects : NULL;
+    for (; dialect != NULL && dialect->parse != NULL; dialect++)
+        if ((line->is_dialect = dialect->recognises(line)))
+            return dialect->parse(line, entry, context);
+    if (line->is_cut)
+        return nf_line_fail(line, "longer than %d characters", MAX_LINE_BYTES);
+    if (line->field_count == 0)
+        return NF_NO_ENTRY;
+    if (line->field_count > format->max_fields)
+        return nf_line_fail(line, "more than %u fields", format->max_fields);
+    if (line->field_count < format->min_fields)
+        return nf_line_fail(line, "only %u of %u fields", line->field_count, format->min_fields);
+    return format->parse(line, entry, context);
+}
+
+static int append_entry(struct table *table, struct nf_line *line, void *context)
+{
+    const struct nf_format *format = line->format;
+    if (table->count == format->max_entries && line->field_count > 0)
         return pb_fail_input(line->error, "shorten the file", "%s, line %u: more than %zu %s",
                              line->path, line->number, format->max_entries, format->entries);
     if (table->count == table->capacity) {
@@ -92,19 +119,22 @@ static int append_entry(struct table *table, const struct nf_line *line, void *c
             return pb_fail_lab(line->error, "free some memory", "no memory for %s", line->path);
         *table = (struct table){entries, table->count, capacity};
     }
-    void *entry = table->entries + table->count++ * format->entry_bytes;
-    memset(entry, 0, format->entry_bytes);
-    return format->parse(line, entry, context);
+    void *entry =
+        memset(table->entries + table->count * format->entry_bytes, 0, format->entry_bytes);
+    const int status = parse_line(line, entry, context);
+    table->count += status == 0;
+    return status;
 }
 
 static int read_entries(FILE *file, struct nf_line *line, struct table *table, void *context)
 {
     char text[MAX_LINE_BYTES + 1];
     int status = 0;
-    while ((status = read_line(file, line, text)) > 0)
-        if (split_fields(line, text) < 0 ||
-            (line->field_count > 0 && append_entry(table, line, context) < 0))
+    while ((status = read_line(file, line, text)) > 0) {
+        split_fields(line, text);
+        if (append_entry(table, line, context) < 0)
             return -1;
+    }
     if (ferror(file))
         return pb_fail_input(line->error, "name a readable file", "cannot read %s: %s", line->path,
                              strerror(errno));
@@ -169,6 +199,9 @@ int nf_parse_prefix(const struct nf_line *line, const char *text, struct nf_pref
     if (*slash == '/' && nf_parse_number(line, slash + 1, "prefix length", length, &length) < 0)
         return -1;
     prefix->length = (uint8_t)length;
+    /* The other tools ignore such bits. */
+    if (line->is_dialect)
+        prefix->address &= nf_prefix_mask(length);
     if ((prefix->address & ~nf_prefix_mask(length)) != 0)
         return nf_line_fail(line, "'%.60s' has bits set after its first %u", text, length);
     return 0;

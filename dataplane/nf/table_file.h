@@ -7,15 +7,25 @@
 #include "common/error.h"
 #include "nf/address.h"
 
-#define NF_MAX_FIELDS 6
+#define NF_MAX_FIELDS 32
+/* What a parser returns for a line that is well formed and adds nothing. */
+#define NF_NO_ENTRY 1
 
 struct nf_line {
     const char *path;
     const struct nf_format *format;
     struct pb_error *error;
     unsigned number;
+    bool is_cut; /* only its start was read */
+    bool is_dialect;
     unsigned field_count;
     const char *fields[NF_MAX_FIELDS];
+};
+
+/* Another tool's way to write an entry. Its lines may have any length and any number of fields. */
+struct nf_dialect {
+    bool (*recognises)(const struct nf_line *line);
+    int (*parse)(const struct nf_line *line, void *entry, void *context);
 };
 
 struct nf_format {
@@ -27,6 +37,7 @@ struct nf_format {
     size_t entry_bytes;
     /* Fills in an entry, which starts zeroed, or returns nf_line_fail(). */
     int (*parse)(const struct nf_line *line, void *entry, void *context);
+    const struct nf_dialect *dialects; /* NULL, or ending with one that is zeroed */
 };
 
 /* Returns at least one entry, to be freed with free(); or NULL, with the error set. */

@@ -9,6 +9,7 @@ from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.table import common, with_files
 from pollbench.testbed.parts import DutKind
+from pollbench.testbed.traffic import profile_of
 from pollbench.testbed.trials import slices
 from pollbench.testbed.trials.bench import Bench, Checked
 from pollbench.testbed.trials.plan import Plan, Settings, make_plan, read_settings
@@ -76,12 +77,11 @@ class Scenario:
     def explain(self, lab: Lab, point: Point) -> list[str]:
         """Lines for --dry-run, below a point's name."""
         duts = (part for part in point.parts("dut").values() if isinstance(part, DutKind))
-        return [
-            line
-            for dut in duts
-            if point.get("link") and point.get("ip")
-            for line in dut.commands(lab, point)
-        ]
+        runs_traffic = point.get("link") and point.get("ip")
+        lines = [line for dut in duts if runs_traffic for line in dut.commands(lab, point)]
+        if profile := profile_of(point):
+            lines += [f"load_profile: {profile.reading}", *profile.caveats]
+        return lines
 
     def check(self, bench: Bench, plan: Plan) -> Checked:
         """Refuse, before any traffic, what the hosts lack."""

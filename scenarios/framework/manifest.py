@@ -82,10 +82,12 @@ def earlier_manifest(folder: Path, *, resume: bool) -> Manifest | None:
 
 
 def _identity(manifest: Manifest) -> dict[str, Any]:
+    # The user's own files first: what is built from them changes with them.
+    hashes = sorted(manifest.hashes.items(), key=lambda item: item[0].endswith(".so"))
     return {
         "the scenario": manifest.scenario,
         **{f"the key {key}": values for key, values in manifest.settings.items()},
-        **{f"the hash of {name}": digest[:12] for name, digest in manifest.hashes.items()},
+        **{f"the hash of {name}": digest[:12] for name, digest in hashes},
         "the lab": manifest.lab,
         **{
             f"{fact} of {host}": facts.get(fact)

@@ -106,8 +106,10 @@ class ExternalDut:
             readings.set(
                 column, after[name] - before[name] if before and after else None, _NO_TELEMETRY
             )
-        for more in filter(None, (self.own_counters, self.whole_cpus and self.whole_cpus.read)):
-            readings.update(more())
+        if self.own_counters:
+            readings.update(self.own_counters())
+        if self.whole_cpus:
+            readings.update(self.whole_cpus.read())
         return readings
 
 

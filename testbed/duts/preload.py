@@ -43,7 +43,7 @@ def environment(
     return variables | ({"PACE_REPORT": report} if report else {})
 
 
-def _point(given: Mapping[str, str]) -> Point:
+def _point(given: Mapping[str, object]) -> Point:
     # The table imports the DUTs, which import this.
     from pollbench.testbed.parameters.table import gather, with_files
 
@@ -59,7 +59,7 @@ def _point(given: Mapping[str, str]) -> Point:
 
 
 def local_command(
-    program: str, given: Mapping[str, str], report: Path | None
+    program: str, given: Mapping[str, object], report: Path | None
 ) -> tuple[str, dict[str, str]]:
     """The path and the whole environment with which to run a program on this machine."""
     point = _point(given)

@@ -1,11 +1,14 @@
 """How a long-lived command is started on a host: here as a child process, elsewhere over SSH."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
+
+from pollbench.analysis.errors import LabError
 
 
 class Channel(Protocol):
@@ -78,6 +81,8 @@ class LocalTransport:
     python = sys.executable
 
     def open(self, argv: Sequence[str], *, root: bool) -> Channel:
+        if root and not shutil.which("sudo"):
+            raise LabError("this machine has no sudo", "Install it, or run as root.")
         return _Pipes(["sudo", "-n", "--", *argv] if root else argv)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The declarations of a parameter and of a part, and a point: one value for each parameter."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -102,6 +103,9 @@ class Point(Mapping[str, Value]):
         # What the parts chosen so far would have.
         self._defaults: dict[str, Default] = {}
         self._voids: dict[str, Callable[[Point], bool]] = {}
+        # For each key, those whose values were worked out from it.
+        self._readers: defaultdict[str, set[str]] = defaultdict(set)
+        self._resolving: str | None = None
         self._values = {key: self[key] for key in params}
 
     def declaration(self, key: str) -> Param:
@@ -123,13 +127,19 @@ class Point(Mapping[str, Value]):
             value = Param(key, param.kind, None, "").parse(value)
         for part in param.kind.parts(value).values():
             self._defaults = {**part.defaults, **self._defaults}
-            self._voids |= part.voids
+            self._voids = {**self._voids, **part.voids}
         return value
 
     def __getitem__(self, key: str) -> Value:
+        if reader := self._resolving:
+            self._readers[key].add(reader)
         # On demand, since a key may depend on one that is listed after it.
         if key not in self._values:
-            self._values[key] = self._resolve(key)
+            self._resolving = key
+            try:
+                self._values[key] = self._resolve(key)
+            finally:
+                self._resolving = reader
         return self._values[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -152,14 +162,37 @@ class Point(Mapping[str, Value]):
         }
         return Point(self.params, {**self._chosen, **parsed})
 
+    def varied(self, changes: Mapping[str, Value]) -> "Point":
+        """As `replace`, for parsed values. It works out only what follows from them, since a plan
+        may have thousands of points.
+        """
+        chosen = {**self._chosen, **changes}
+        other = Point.__new__(Point)
+        vars(other).update(
+            vars(self), setup=self.setup, _chosen=chosen, _values=self._values.copy()
+        )
+        stale = [key for key, value in changes.items() if value != self._chosen.get(key)]
+        while stale:
+            key = other._resolving = stale.pop(0)
+            param, before, after = self.params[key], other._values[key], other._resolve(key)
+            if before != after:
+                # Parts bring defaults of their own.
+                if param.kind.parts(before) or param.kind.parts(after):
+                    return Point(self.params, chosen)
+                if param.scope != "trial":
+                    vars(other).pop("setup", None)
+                other._values[key] = after
+                stale += self._readers[key]
+        other._resolving = None
+        return other
+
     def has(self, key: str, *wanted: Value | Trait) -> bool:
         """Whether the key has one of these values, or chooses a part with one of these traits."""
         if (value := self.get(key)) is None:
             return None in wanted
         kind = self.params[key].kind
-        return any(member in wanted for member in kind.members(value)) or any(
-            trait in wanted for part in kind.parts(value).values() for trait in part.traits
-        )
+        traits = [trait for part in kind.parts(value).values() for trait in part.traits]
+        return not {*kind.members(value), *traits}.isdisjoint(wanted)
 
     def parts(self, *keys: str) -> dict[str, Declared]:
         """By name, the parts that these keys choose; without keys, all."""
@@ -167,7 +200,7 @@ class Point(Mapping[str, Value]):
         return {name: part for parts in chosen for name, part in parts.items()}
 
     def part(self, key: str, of: type[D]) -> D:
-        (part,) = self.parts(key).values()
+        (part,) = self.params[key].kind.parts(self[key]).values()
         assert isinstance(part, of)
         return part
 
@@ -180,11 +213,11 @@ class Point(Mapping[str, Value]):
         """The keys of these scopes that are not null here."""
         return {
             key: value
-            for key, value in self.items()
+            for key, value in self._values.items()
             if value is not None and self.params[key].scope in scopes
         }
 
-    @property
+    @cached_property
     def setup(self) -> tuple[tuple[str, Value], ...]:
         """Equal for two points when nothing restarts between them."""
         return tuple(self.scoped("link", "dut", "dataplane", "pace").items())
@@ -195,8 +228,9 @@ class Point(Mapping[str, Value]):
         return units.frame_sizes(self.text("size") if self["size"] else units.MIN_FRAME_BYTES)
 
     def text(self, key: str) -> str:
-        assert self[key] is not None, f"{key} does not apply to this point"
-        return str(self[key])
+        value = self[key]
+        assert value is not None, f"{key} does not apply to this point"
+        return str(value)
 
     def integer(self, key: str) -> int:
         return int(self.text(key))

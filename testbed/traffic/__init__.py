@@ -11,7 +11,7 @@ from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.traffic import addresses
-from pollbench.testbed.traffic.load_profile import Corners, read_shape
+from pollbench.testbed.traffic.load_profile import Corners, Profile, read_profile
 
 # Rounding in "14.881Mpps" must not count as asking for more than line rate.
 _LINE_RATE_MARGIN = 1.0001
@@ -77,6 +77,13 @@ def added_bytes(point: Point) -> int:
     return addresses.added_bytes(point.get("vlan"), point.get("vxlan"))
 
 
+def profile_of(point: Point) -> Profile | None:
+    if not point.get("load_profile"):
+        return None
+    column = point.get("load_column")
+    return read_profile(Path(point.text("load_profile")), None if column is None else str(column))
+
+
 def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
     rate_pps = point.pps(lab.line_rate_bps)
     if point.text("rate").endswith("%") and rate_pps:
@@ -84,7 +91,7 @@ def traffic_of(point: Point, lab: Lab, seed: int) -> Traffic:
     duration_s, pattern = point.seconds("duration"), point.text("pattern")
     profile: Corners = ()
     if pattern in SHAPED_PATTERNS:
-        shape = _RAMP if pattern == "ramp" else read_shape(Path(point.text("load_profile")))
+        shape = own.corners if (own := profile_of(point)) else _RAMP
         profile = tuple((time * duration_s, load * (rate_pps or 0)) for time, load in shape)
         pattern = "profile"
     bursts = pattern == "bursts"

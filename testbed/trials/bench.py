@@ -30,7 +30,7 @@ from pollbench.testbed.parts import (
     ProbeKind,
 )
 from pollbench.testbed.probes.table import PROBES
-from pollbench.testbed.traffic import Traffic, traffic_of
+from pollbench.testbed.traffic import Traffic, profile_of, traffic_of
 from pollbench.testbed.trials import verdict
 from pollbench.testbed.trials.counts import Counts
 
@@ -145,6 +145,8 @@ class Bench:
         """Refuse, before any traffic, what the hosts cannot do."""
         self.check_probes(points)
         checked = Checked()
+        for point in {(p.get("load_profile"), p.get("load_column")): p for p in points}.values():
+            checked.caveats += profile.caveats if (profile := profile_of(point)) else ()
         # What is sent of a capture, and whether its rate fits the link, is known only there.
         for point in {
             (p.setup, p["pcap"], p["pcap"] and (p["rate"], p["speed"], p["loop"])): p

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pollbench.analysis.errors import InputError
@@ -143,7 +143,25 @@ def _check_link(lab: Lab, point: Point) -> None:
     link.validate(lab, point)
 
 
-def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
+def _by_parts(params: Mapping[str, Param], rows: Iterable[Row]) -> Iterator[tuple[object, Row]]:
+    """Each row after what it shares with those that set the same keys and choose the same parts."""
+    choosers = [key for key, param in params.items() if isinstance(param.kind, Parts)]
+    return (((*row, *map(row.get, choosers)), row) for row in rows)
+
+
+def _points(params: Mapping[str, Param], rows: Iterable[Row]) -> Iterator[Point]:
+    last: dict[object, Point] = {}
+    for kind, row in _by_parts(params, rows):
+        last[kind] = last[kind].varied(row) if kind in last else Point(params, row)
+        yield last[kind]
+
+
+def _linked_points(lab: Lab, params: Mapping[str, Param], rows: Sequence[Row]) -> list[Point]:
+    """Those that name no link get the first that suits them all."""
+    samples = {kind: Point(params, row) for kind, row in dict(_by_parts(params, rows)).items()}
+    points = [point for point in samples.values() if point["link"] is None]
+    if not points:
+        return list(_points(params, rows))
     links = {name: kind for name, kind in LINKS.items() if kind.automatic}
     names = list(links)
     if any(point.has("policy", Trait.WANTS_INTERRUPTS) for point in points):
@@ -154,13 +172,18 @@ def _choose_link(lab: Lab, points: Sequence[Point]) -> str:
     refusals = []
     for name in names:
         if (Trait.CABLED in links[name].traits) == lab.cabled:
+            kinds = _by_parts(params, rows)
+            own = (row if samples[kind]["link"] else row | {"link": name} for kind, row in kinds)
+            linked = []
             try:
-                for point in points:
-                    _check_link(lab, point.replace(link=name))
+                for point in _points(params, own):
+                    if point["link"] == name:
+                        _check_link(lab, point)
+                    linked.append(point)
             except InputError as refusal:
                 refusals.append(refusal)
             else:
-                return name
+                return linked
     raise InputError(f"no link suits every point: {refusals[0].cause}", refusals[0].fix)
 
 
@@ -210,13 +233,11 @@ def make_plan(
             "Lower `repeats`, or split the campaign into several runs.",
         )
     every = (dict(zip(settings, row, strict=True)) for row in itertools.product(*settings.values()))
-    points = list(dict.fromkeys(Point(params, row | own) for row in every for own in variants))
+    rows = [row | own for row in every for own in variants]
+    points = list(dict.fromkeys(_linked_points(lab, params, rows)))
     varied = list(dict.fromkeys(key for own in variants for key in own))
-    settings = settings | {key: list(dict.fromkeys(p[key] for p in points)) for key in varied}
-    if unlinked := [point for point in points if point["link"] is None]:
-        link = _choose_link(lab, unlinked)
-        points = [point.replace(link=point["link"] or link) for point in points]
-        settings["link"] = list(dict.fromkeys(point["link"] for point in points))
+    settled = [*varied, *["link"] * (None in settings.get("link", [None]))]
+    settings = settings | {key: list(dict.fromkeys(p[key] for p in points)) for key in settled}
     for point in points:
         validate(lab, point)
     key, _, value = str(first.get("baseline") or "").partition("=")

@@ -18,7 +18,7 @@ class Beside(Cli):
         self.tester, self.router = tester, router
 
     def argv(self, *words, **settings):
-        return ["nsenter", "-t", str(self.tester), "-nm", *super().argv(*words, **settings)]
+        return ["nsenter", "-t", str(self.tester), "-n", "-m", *super().argv(*words, **settings)]
 
     def on(self, pid, script):
         subprocess.run(["nsenter", "-t", str(pid), "-n", "sh", "-ec", script], check=True)
@@ -30,7 +30,7 @@ def box():
     with ExitStack() as stack:
         pids = []
         for _ in range(2):
-            argv, pipe = ["unshare", "-nm", "sh", "-c", HOLDER], subprocess.PIPE
+            argv, pipe = ["unshare", "-n", "-m", "sh", "-c", HOLDER], subprocess.PIPE
             holder = stack.enter_context(subprocess.Popen(argv, stdin=pipe, stdout=pipe))
             holder.stdout.readline()
             pids.append(holder.pid)

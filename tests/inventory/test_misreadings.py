@@ -57,7 +57,8 @@ def test_yaml(tmp_path, lines):
 
 def test_values_that_were_written_with_care_arrive_whole(tmp_path):
     text = INI.replace("left", f"left {BMC}='abc#123'").replace("00.1\n", "00.1  # in rack 2\n")
-    text += "pollbench_hugepages_mb=4096  # each\nother=0x1 # not ours\n[dut:vars]\npollbench_bmc_user='0123'\n"
+    text += "pollbench_hugepages_mb=4096  # each\nother=0x1 # not ours\n"
+    text += "[dut:vars]\npollbench_bmc_user='0123'\n"
     (lab,) = load(tmp_path, "lab.ini", text)
     assert (lab.dut.bmc.user, lab.dut.bmc.password) == ("0123", "abc#123")
     assert lab.describe() == DESCRIPTION

@@ -85,3 +85,18 @@ def test_points_that_are_compared_stay_on_one_pair():
     first, second = ({point["rate"] for point in share.points} for share in shares)
     assert not first & second
     assert {point for share in shares for point in share.points} == set(whole.points)
+
+
+@pytest.mark.parametrize(
+    "swept",
+    [
+        {"rate": "1kpps,max,0", "ip": "4,6", "protocol": "udp,tcp", "vlan": "none,5"},
+        {"policy": "busy,metronome,auto", "vacation": "20us,30us", "directions": "1,2"},
+        {"dut": "linux,dataplane", "size": "64,1518", "ports": "2,4", "nf": "l2,l3+dedup"},
+        {"pattern": "constant,bursts", "burst_on": "1ms,2ms", "src_ip": "10.0.0.1,10.0.0.0/20"},
+    ],
+)
+def test_a_point_that_a_plan_derives_from_another_is_as_one_made_anew(swept):
+    for point in plan(**swept).points:
+        anew = point.replace()
+        assert (dict(point), point.setup) == (dict(anew), anew.setup)
