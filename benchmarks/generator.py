@@ -6,6 +6,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.utils import RawPcapReader, RawPcapWriter
 from tests.generator.rig import MS, Generator
 from tests.program import eal
 
@@ -24,6 +28,7 @@ _ROUNDS = 40
 _TURN_MS = 150
 # testpmd sends one flow unless it is told otherwise. 256 is our default.
 _FLOWS = (1, 256)
+_CAPTURE_PPS, _CAPTURE_FRAMES = 5000, 10_001
 
 
 def _rate_errors(folder: Path) -> Iterator[Figure]:
@@ -43,6 +48,42 @@ def _rate_errors(folder: Path) -> Iterator[Figure]:
             f"within {_RATE_TOLERANCE:.1%}",
             worst <= _RATE_TOLERANCE,
         )
+
+
+def _prefix() -> Path:
+    return Path(local_lab().generator.build or build_folder(str(Path.home())))
+
+
+def _capture_gaps(folder: Path) -> Figure:
+    """DPDK's pcap driver notes when each frame left."""
+    times_s = np.cumsum(np.random.default_rng(1).exponential(1 / _CAPTURE_PPS, _CAPTURE_FRAMES))
+    frame = bytes(
+        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02") / IP() / UDP() / bytes(30)
+    )
+    with RawPcapWriter(str(folder / "in.pcap"), linktype=1, nano=True) as writer:
+        writer.write_header(None)
+        for time_s in times_s:
+            writer.write_packet(frame, sec=int(time_s), usec=int(time_s % 1 * 1e9))
+    with Generator(_prefix(), eal(f"net_pcap0,tx_pcap={folder}/out.pcap")) as generator:
+        generator.run(
+            pattern="pcap",
+            pcap=str(folder / "in.pcap"),
+            rate_pps=(len(times_s) - 1) / (times_s[-1] - times_s[0]),
+            count=len(times_s),
+            warmup_ns=0,
+            receive=False,
+        )
+        generator.stop()
+    with RawPcapReader(str(folder / "out.pcap")) as reader:
+        left_ns = [header.sec * 10**9 + header.usec for _, header in reader]
+    errors_us = abs(np.diff(left_ns) / 1e3 - np.diff(times_s) * 1e6)
+    median_us, p99_us = np.percentile(errors_us, [50, 99])
+    return Figure(
+        "Error in a capture's gaps at 5 kpps",
+        f"median {median_us:.2f} µs, p99 {p99_us:.1f} µs, of {len(errors_us):,}",
+        "median under 5 µs",
+        median_us < 5,
+    )
 
 
 def _testpmd_pps(testpmd: "subprocess.Popen[str]") -> float:
@@ -67,7 +108,6 @@ def _our_pps(generator: Generator, flows: int) -> float:
 
 def _turns() -> list[tuple[float, ...]]:
     """Both stay up, on the same CPU, and take turns. testpmd's rate comes last in each round."""
-    prefix = Path(local_lab().generator.build or build_folder(str(Path.home())))
     arguments = eal("net_null0", megabytes=256)
     options = ["-i", "--forward-mode=txonly", "--total-num-mbufs=8192", "--no-mlockall"]
     argv = ["stdbuf", "-oL", "dpdk-testpmd", *arguments, "--", *options]
@@ -76,7 +116,7 @@ def _turns() -> list[tuple[float, ...]]:
         subprocess.Popen(
             argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True
         ) as peer,
-        Generator(prefix, arguments) as generator,
+        Generator(_prefix(), arguments) as generator,
     ):
         # The first turn also waits for it to start.
         _testpmd_pps(peer)
@@ -94,6 +134,7 @@ def _text(found: Estimate, scale: float, unit: str) -> str:
 
 def measure(folder: Path) -> Iterator[Figure]:
     yield from _rate_errors(folder / "rates")
+    yield _capture_gaps(folder)
     *ours, peer_pps = zip(*_turns(), strict=True)
     peer = mean_interval(peer_pps)
     assert peer

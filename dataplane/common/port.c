@@ -229,7 +229,8 @@ void pb_port_close(const struct pb_port *port)
 
 void pb_port_abandon(const struct pb_port *port)
 {
-    /* memif shakes hands on the interrupt thread, and crashes if it is closed meanwhile. */
+    /* memif connects and disconnects on the interrupt thread, and crashes if it is closed
+     * meanwhile. A peer that has just died starts the latter. */
     if (port->driver != NULL && !is_memif(port))
         pb_port_close(port);
 }

@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from pollbench.analysis.errors import InputError, LabError
+from pollbench.analysis.findings.causes import OVER_MTU
 from pollbench.analysis.store.records import Readings
 from pollbench.testbed import eal
 from pollbench.testbed.generators import captures
 from pollbench.testbed.hosts.process import Command, Process, TrialError
 from pollbench.testbed.hosts.rig import Rig, program
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
@@ -69,6 +71,7 @@ class BuiltinGenerator:
         self.macs = [port["mac"] for port in ready["ports"]]
         # A router limits its ICMP errors, so those that the probes drew count for the next trial.
         self._told: Counter[str] = Counter()
+        self._gateways_answered = False
 
     def _learn(self, traffic: Traffic, wait_s: float) -> Traffic | None:
         """Sends the learning frames. None unless the gateways that the traffic needs answer."""
@@ -79,6 +82,7 @@ class BuiltinGenerator:
         found = self.process.request("learn", deadline_s, **fields)["gateways"]
         if "gateway" not in traffic.extra:
             return traffic
+        self._gateways_answered |= all(found[: traffic.directions])
         macs = tuple(found[port % 2] or found[0] for port in range(len(self.macs)))
         return replace(traffic, peer_macs=macs) if all(found[: traffic.directions]) else None
 
@@ -158,6 +162,9 @@ class BuiltinGenerator:
             0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S) + traffic.linger_s
         )
         if not (learnt := self._learn(traffic, self._rig.deadline_s(_FORWARDING_WAITS_S[-1]))):
+            # A packet socket offers a frame that its peer refuses again and again, before any other.
+            if self._gateways_answered and max(traffic.sizes) > STANDARD_FRAME_BYTES:
+                raise TrialError(f"the DUT no longer answers ARP; it may be that {OVER_MTU}")
             raise TrialError(
                 f"no neighbour: the DUT does not answer ARP or neighbour discovery for "
                 f"{' or '.join(traffic.extra['gateway'])}; check `gateway`, `vlan` and the cables"

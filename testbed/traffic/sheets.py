@@ -15,8 +15,8 @@ _ERROR_CELL = re.compile(
 )
 # Neither between a date and its time, nor before a unit or a zone.
 _BLANKS = re.compile(
-    r"\s+(?!\s|(?<=[-/.]\d\d )\d+:\d\d|(?<=[/.]\d{4} )\d+:\d\d|(?<=\d )(%|[AP]M\b|UTC\b"
-    r"|[kKMG]?i?[bBp]\w*(ps|/s)\b|[kKMG]\b|(m?s|min|h)\b))"
+    r"\s+(?!\s|(?<=[-/.]\d\d )\d+:\d\d|(?<=[/.]\d{4} )\d+:\d\d|(?<=\d )(?:%|[AP]M\b|UTC\b"
+    r"|[kKMG]?i?[bBp]\w*(?:ps|/s)\b|[kKMG]\b|(?:m?s|min|h)\b))"
 )
 
 

@@ -1,6 +1,7 @@
 """Exit status 1 is a verdict, whatever else goes wrong."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,7 @@ def test_what_needs_root_says_so_without_sudo(cli, quick, build_prefix, key):
         argv = cli.argv("run", "sweep", "--out", f"{home}/out", "--set", key, **quick)
         done = subprocess.run([*as_nobody, *argv], capture_output=True, text=True, env=env)
     assert done.returncode == 3, done.stderr
-    assert "needs root" in done.stderr and "unforeseen" not in done.stderr
+    assert re.search("(needs|takes) root", done.stderr) and "unforeseen" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,7 @@ def test_watts_come_from_a_command_and_nothing_else_from_this_host(box, keys, tm
     [
         ("true", {"dst_ip": "10.1.1.1"}, "no route for the test addresses"),
         ("true", {"size": 4000}, "over the DUT's MTU"),
+        ("ip link set r0 mtu 9000", {"size": 4000}, "the frames are over the DUT's MTU"),
         ("ip addr flush dev r0", {}, "no neighbour: the DUT does not answer ARP"),
     ],
 )

@@ -200,3 +200,16 @@ def test_four_ports_share_the_load(build_prefix, faulty_dut):
         values = generator.finish()["values"]
     assert [port["heard_from"] for port in check["ports"]] == [[3], [0], [1], [2]]
     assert (values["received"], values["wrong_port"]) == (3 * RING_FRAMES, 0)
+
+
+def test_a_dut_that_is_killed_under_load_leaves_the_generator_whole(build_prefix, faulty_dut):
+    link = Link("memif", None, ports=2)
+    with link.generator(build_prefix) as generator:
+        for waits in (True, False):
+            with link.dut(faulty_dut) as dut:
+                wait_until_forwarding(generator)
+                generator.start(rate_pps=1e6, duration_ns=200 * MS, drain_ns=10 * MS)
+                dut.kill()
+                assert not waits or generator.finish()["values"]["sent"] > 0
+        generator.process.stdin.close()
+        assert generator.process.wait() == 0, generator.log()

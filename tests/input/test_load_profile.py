@@ -43,7 +43,8 @@ def table(times=("0", "1", "4"), loads=("4", "8", "16"), row="{},{}", head=""):
 
 HOURS = [f"2024-05-01 0{hour}:00:00" for hour in (0, 1, 4)]
 EPOCH = [1714521600 + 3600 * hour for hour in (0, 1, 4)]
-SADF = "# hostname;interval;timestamp;IFACE;rxpck/s;txpck/s\nedge;-1;2024-05-01 00:00:00 UTC;LINUX-RESTART\n"
+SADF = "# hostname;interval;timestamp;IFACE;rxpck/s;txpck/s\n"
+SADF += "edge;-1;2024-05-01 00:00:00 UTC;LINUX-RESTART\n"
 EXPORTS = {
     "grafana": table(HOURS, ["500 Mb/s", "1 Gb/s", "250 MB/s"], head='sep=,\n"Time","eth0"\n'),
     "grafana's short form": table([f"{t}000" for t in EPOCH], ["500", "1 K", "2.00 K"]),

@@ -81,12 +81,14 @@ def test_routes_as_other_tools_write_them(forward, tool):
     [
         # l3fwd-acl: only the second is for UDP, which is 0x11.
         (
-            "@0.0.0.0/0 10.0.0.0/8 0 : 65535 0 : 65535 6/0xfe\n@10.9.9.1/24 11.0.0.0/8 0:65535 0:65535 0x10/0xfe",
+            "@0.0.0.0/0 10.0.0.0/8 0 : 65535 0 : 65535 6/0xfe\n"
+            "@10.9.9.1/24 11.0.0.0/8 0:65535 0:65535 0x10/0xfe",
             1,
             4,
         ),
         (
-            "R0.0.0.0/0 10.0.0.0/8 0 : 65535 0 : 65535 0x0/0x0 1\n@0.0.0.0/0 0.0.0.0/0 0 : 65535 0 : 65535 0/0",
+            "R0.0.0.0/0 10.0.0.0/8 0 : 65535 0 : 65535 0x0/0x0 1\n"
+            "@0.0.0.0/0 0.0.0.0/0 0 : 65535 0 : 65535 0/0",
             1,
             3,
         ),
@@ -97,7 +99,7 @@ def test_routes_as_other_tools_write_them(forward, tool):
 )
 def test_rules_as_other_tools_write_them(forward, rules, denied, checked):
     outcome = forward("firewall", FRAMES, rules_file=saved(forward, rules.encode()))
-    assert outcome.frames == FRAMES[: 2 - denied]
+    assert outcome.frames == outcome.readdressed(FRAMES[: 2 - denied])
     assert outcome.values["firewall_rules_checked"] == checked
 
 

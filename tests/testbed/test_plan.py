@@ -92,7 +92,7 @@ def test_points_that_are_compared_stay_on_one_pair():
     [
         {"rate": "1kpps,max,0", "ip": "4,6", "protocol": "udp,tcp", "vlan": "none,5"},
         {"policy": "busy,metronome,auto", "vacation": "20us,30us", "directions": "1,2"},
-        {"dut": "linux,dataplane", "size": "64,1518", "ports": "2,4", "nf": "l2,l3+dedup"},
+        {"dut": "linux,dataplane", "size": "64,1518", "ports": "1,2", "nf": "l2,l3+dedup"},
         {"pattern": "constant,bursts", "burst_on": "1ms,2ms", "src_ip": "10.0.0.1,10.0.0.0/20"},
     ],
 )

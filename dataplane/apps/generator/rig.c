@@ -111,7 +111,7 @@ int rig_start(struct rig *rig, struct pb_options *options, struct pb_error *erro
 void rig_stop(struct rig *rig)
 {
     for (unsigned i = 0; i < rig->wiring.port_count; i++)
-        pb_port_close(&rig->ports[i]);
+        pb_port_abandon(&rig->ports[i]);
 }
 
 json_t *rig_ports_to_json(const struct rig *rig)
