@@ -57,9 +57,7 @@ def _prefix() -> Path:
 def _capture_gaps(folder: Path) -> Figure:
     """DPDK's pcap driver notes when each frame left."""
     times_s = np.cumsum(np.random.default_rng(1).exponential(1 / _CAPTURE_PPS, _CAPTURE_FRAMES))
-    frame = bytes(
-        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02") / IP() / UDP() / bytes(30)
-    )
+    frame = bytes(Ether(dst="02:00:00:00:00:02") / IP() / UDP() / bytes(30))
     with RawPcapWriter(str(folder / "in.pcap"), linktype=1, nano=True) as writer:
         writer.write_header(None)
         for time_s in times_s:

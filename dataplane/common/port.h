@@ -45,7 +45,7 @@ int pb_port_wait_link(const struct pb_port *port, unsigned timeout_ms, struct pb
 json_t *pb_port_to_json(const struct pb_port *port);
 /* No thread may be using it. */
 void pb_port_close(const struct pb_port *port);
-/* For an exit after a failed set-up, when the port may be unstarted or its link still coming up. */
+/* For an exit at which the port may be unstarted, or its link coming up or going down. */
 void pb_port_abandon(const struct pb_port *port);
 
 #endif

@@ -18,11 +18,16 @@ def examine(lab: Lab, wait_s: float, notify: Callable[[str], None]) -> Findings:
             for change in rig.restored:
                 notify(f"restored after a killed run: {change}")
             ready = True
-            for host in rig.hosts if lab.cabled else (rig.dut,):
+            own = (rig.generator,) if lab.dut.external else rig.hosts if lab.cabled else (rig.dut,)
+            for host in own:
                 role = ("DUT" if host is rig.dut else "Generator") if lab.cabled else "Host"
                 for finding in hosts.examine(rig, host):
                     ready &= finding.status != "problem"
                     yield f"{role} {host.name}", finding
+            if lab.dut.external:
+                text = "not tried: what a box forwards depends on keys such as `gateway`"
+                yield "Links", Finding("absent", "cabling", text, "Try `pollbench run sweep`.")
+                return
             # Frames cannot be sent through a host that has a problem, and would only repeat it.
             if ready:
                 yield from (("Links", finding) for finding in cabling.examine(rig))

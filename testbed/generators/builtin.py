@@ -162,7 +162,7 @@ class BuiltinGenerator:
             0 if traffic.count is not None else self._rig.deadline_s(_TAIL_S) + traffic.linger_s
         )
         if not (learnt := self._learn(traffic, self._rig.deadline_s(_FORWARDING_WAITS_S[-1]))):
-            # A packet socket offers a frame that its peer refuses again and again, before any other.
+            # A packet socket keeps offering a frame that its peer refuses, ahead of all others.
             if self._gateways_answered and max(traffic.sizes) > STANDARD_FRAME_BYTES:
                 raise TrialError(f"the DUT no longer answers ARP; it may be that {OVER_MTU}")
             raise TrialError(
