@@ -10,13 +10,13 @@ static bool is_one_of(const char *word, const char *const *words)
     return *words != NULL;
 }
 
-/* The field after this word, or NULL. */
+/* The field after this word, or "". */
 static const char *value_of(const struct nf_line *line, const char *word)
 {
     for (unsigned i = 0; i + 1 < line->field_count; i++)
         if (strcmp(line->fields[i], word) == 0)
             return line->fields[i + 1];
-    return NULL;
+    return "";
 }
 
 static bool is_l3fwd(const struct nf_line *line)
@@ -43,7 +43,7 @@ static int route_by_gateway(const struct nf_line *line, void *entry, void *conte
                             const struct nf_prefix *prefix, const char *gateway)
 {
     struct nf_prefix host = {0};
-    if (gateway != NULL && nf_parse_address(line, gateway, &host) < 0)
+    if (*gateway != '\0' && nf_parse_address(line, gateway, &host) < 0)
         return -1;
     const struct nf_next_hop next_hop = {.port = NF_PAIRED_PORT, .gateway = host.address};
     return nf_route_set(line, entry, context, prefix, &next_hop);
@@ -97,7 +97,7 @@ static int parse_ip_route(const struct nf_line *line, void *entry, void *context
     if (is_one_of(line->fields[0], NO_ROUTES))
         return NF_NO_ENTRY;
     const char *table = value_of(line, "table");
-    if ((table != NULL && strcmp(table, "main") != 0) || value_of(line, "from") != NULL)
+    if ((*table && strcmp(table, "main") != 0) || *value_of(line, "from"))
         return nf_line_fail(line, "routing by source or in several tables is not possible; save "
                                   "`ip route show table NAME` for one table");
     const bool drops = is_one_of(line->fields[0], DROPPING);
@@ -105,15 +105,15 @@ static int parse_ip_route(const struct nf_line *line, void *entry, void *context
         return nf_line_fail(line, "the prefix is missing");
     const char *gateway = value_of(line, "via");
     /* Only IPv6 routes have a preference. An IPv4 route says "via inet6" of an IPv6 gateway. */
-    struct nf_prefix prefix = {.is_ipv6 =
-                                   value_of(line, "pref") || (gateway && strchr(gateway, ':'))};
+    struct nf_prefix prefix = {.is_ipv6 = *value_of(line, "pref") || strchr(gateway, ':')};
     if (strcmp(line->fields[drops], "default") != 0 &&
         nf_parse_prefix(line, line->fields[drops], &prefix) < 0)
         return -1;
     if (drops)
         return nf_route_set(line, entry, context, &prefix, NULL);
     const char *other_version = value_of(line, "inet6");
-    return route_by_gateway(line, entry, context, &prefix, other_version ? other_version : gateway);
+    return route_by_gateway(line, entry, context, &prefix,
+                            *other_version ? other_version : gateway);
 }
 
 const struct nf_dialect nf_route_dialects[] = {
