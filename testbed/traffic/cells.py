@@ -23,11 +23,15 @@ _BASES = (
     ("%", "percent", 1),
     ("", "plain numbers", 1),
 )
-_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*([AP]M)?", re.I)
+_CLOCK = re.compile(
+    r"(\d{1,3})(?::([0-5]\d)|(?=\s*[AP]M))(?::([0-5]\d(?:\.\d+)?))?\s*([AP]M)?", re.I
+)
 _DATE = re.compile(
-    r"\d[-/.]\d+[-/.]\d|\d[-/]\d+ \d|(?i:^(mon|tue|wed|thu|fri|sat|sun)\w*,? .*\d"
+    r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?![.\d])|^\d\d?[-/]\d\d? \d"
+    r"|(?i:^(mon|tue|wed|thu|fri|sat|sun)\w*,? .*\d"
     r"|(?=.*\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))"
 )
+_UNSEPARATED = re.compile(r"[0-2]\d[0-5]\d|20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
 _HOUR_S, _DAY_S = 3600, 86400
 # For dates that lack a part: a Monday, in a leap year.
 _SOME_DAY = datetime(2024, 1, 1)
@@ -51,7 +55,7 @@ def is_clock(text: str) -> bool:
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 80 and bool(_DATE.search(text)) and not re.fullmatch(r"\d+(\.\d{3})+", text)
+    return len(text) < 80 and bool(_DATE.search(text))
 
 
 def _with_mark(digits: str, mark: str) -> str | None:
@@ -121,7 +125,7 @@ def _clock_times_s(cells: Sequence[Cell]) -> list[float]:
         if not (found := _CLOCK.fullmatch(cell.text)):
             raise cell.refusal("is not a time of day, as the first is", "Write it like 08:30.")
         hours = int(found[1]) % 12 + 12 * (found[4].upper() == "PM") if found[4] else int(found[1])
-        time_s = hours * _HOUR_S + int(found[2]) * 60 + float(found[3] or 0)
+        time_s = hours * _HOUR_S + int(found[2] or 0) * 60 + float(found[3] or 0)
         # Past midnight. A smaller step back is a row out of order.
         while times_s and time_s <= times_s[-1] - _DAY_S / 2:
             time_s += _DAY_S
@@ -179,6 +183,11 @@ def times(cells: Sequence[Cell]) -> tuple[list[float], str]:
         return _clock_times_s(cells), "times of day"
     if is_date(cells[0].text):
         return _either_order_s(cells), "dates"
+    if all(_UNSEPARATED.fullmatch(cell.text) for cell in cells) and (
+        len(cells[0].text) > 4 or cells[0].text.startswith("0")
+    ):
+        cause = "could be a number, or a date or a time of day"
+        raise cells[0].refusal(cause, "Write it like 2024-05-31 or 08:30, or count from 0.")
     amounts = []
     fix = "Give a number, a time of day or a date, or remove the row."
     for cell, (number, unit) in zip(cells, _quantities(cells, "a time", fix), strict=True):

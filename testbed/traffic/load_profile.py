@@ -44,21 +44,30 @@ def _is_value(text: str) -> bool:
     return cells.is_number(text) or cells.is_clock(text) or cells.is_date(text)
 
 
+def _heads_times(line: Line) -> bool:
+    word = re.sub(r"\s*[(\[].*", "", line.cells[0])
+    is_detail = any(map(cells.is_date, line.cells[1:2])) and not line.cells[2:]
+    return bool(re.fullmatch(r"(?i)time(stamp)?|date|hours?|t", word)) and not (
+        is_detail or line.is_comment
+    )
+
+
 def _split(path: Path, lines: Sequence[Line]) -> tuple[list[str], list[Line]]:
     """The columns' headings, and the rows below them. Titles are left out."""
-    starts = (n for n, line in enumerate(lines) if sum(map(_is_value, line.cells)) >= 2)
+    headed = [n + 1 for n, line in enumerate(lines) if _heads_times(line)]
+    top = headed[0] if headed else 0
+    values = {n: sum(map(_is_value, lines[n].cells)) for n in range(top, len(lines))}
+    starts = (n for least in (2, 1) for n in values if values[n] >= least)
     first = next((n for n in starts if not lines[n].is_comment), len(lines))
     # Rows with a gap or a mistake belong to the table too.
-    while first and not (above := lines[first - 1]).is_comment and above.cells[1:]:
-        if not any(re.match(r"[-+.]?\d[^ ]*$", text) for text in above.cells) and not any(
-            map(cells.is_date, above.cells[:1])
-        ):
+    while top < first < len(lines) and not (above := lines[first - 1]).is_comment:
+        if not values[first - 1] or len(above.cells) > len(lines[first].cells):
             break
         first -= 1
     rows = [line for line in lines[first:] if not line.is_comment]
     if not rows:
         raise InputError(f"{path} spans no time", "Give a time and a load in two or more rows.")
-    width = len(rows[0].cells)
+    width = max(2, len(rows[0].cells))
     names = [
         line.cells for line in lines[:first] if not line.is_comment or line is lines[first - 1]
     ]
@@ -81,7 +90,7 @@ def _time_columns(headings: Sequence[str], rows: Sequence[Line]) -> list[int]:
         return dates[:1] if ":" in rows[0].cell(dates[0]) else dates[:1] + clocks[:1]
     numbers = [c for c in columns if _most(rows, c, cells.is_number)]
     named = [c for c in numbers if _TIME_HEADING.match(headings[c])]
-    return (clocks or named or numbers or [0])[:1]
+    return (clocks or named or (numbers if numbers[1:] else [0]))[:1]
 
 
 def _names_series(heading: str, labels: Sequence[str]) -> bool:

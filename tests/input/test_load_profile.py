@@ -55,6 +55,10 @@ EXPORTS = {
         [*EPOCH, EPOCH[2] + 9], ["4.0e+02", "8.0e+02", "1.6e+03", "-nan"], "{}: {}", " IN\n\n"
     ),
     "title": table(head="Traffic at the edge\nExported by,ops\n\nhour,load\nh,Mb/s\n"),
+    "a dated title": table(head="Load for 2024-05-01\n"),
+    "details": table(head="From,2024-05-01,2024-05-02\nhour,95th\n"),
+    "an address as heading": table(EPOCH, head="Time,10.0.0.1:9100\n"),
+    "hours alone": table(["11am", "12pm", "3 PM"]),
     "midnight": table(["23:00", "00:00", "03:00"], ["25%", "50 %", "100%"]),
     "afternoon": table(["11:00 AM", "12:00 PM", "3:00 PM"], row="{} {}"),
     "typed": table(["0", "30 min", "2h"], ["250 kpps", "0.5Mpps", "1 Mpps"], "{}  {}"),
@@ -110,6 +114,9 @@ def test_a_week_of_minutes_is_averaged_and_keeps_its_shape(saved):
             (f"0{end}800\n1{end}{cell}\n", "day.csv:2: .* could have a fraction or thousands")
             for end, cell in zip(";\t ,;,", ["1.200"] * 4 + ["1,200", '"1,200"'], strict=True)
         ),
+        ("20240430,1\n20240501,2\n20240502,1\n", "day.csv:1: .* could be a number, or a date"),
+        ("0800,1\n0830,2\n0900,1\n", "day.csv:1: .* could be a number, or a date"),
+        ("6-12,1\n12-18,2\n", "day.csv:1: '6-12' is not a time"),
         ("0;1,5\n1;2.5\n", "day.csv:2: '2.5' has another decimal mark"),
         ("t,load\n0,1\n1,2,5\n", "day.csv:3: this row has 3 cells"),
         ("t,load\n#N/A,20\n8,20\n9,1\n", "day.csv:2: #N/A is a spreadsheet's error"),
