@@ -20,9 +20,13 @@ def read_text(path: str) -> str | None:
         return None
 
 
+def matching(pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern))
+
+
 def read_matching(pattern: str) -> dict[str, str]:
     """The readable files that match a glob, without surrounding white space."""
-    texts = {path: read_text(path) for path in sorted(glob.glob(pattern))}
+    texts = {path: read_text(path) for path in matching(pattern)}
     return {path: text.strip() for path, text in texts.items() if text is not None}
 
 

@@ -1,5 +1,6 @@
 """Each co-runner's command line, and how to tell that it did all its work."""
 
+import glob
 import re
 import shlex
 from collections.abc import Callable
@@ -54,6 +55,9 @@ def _ferret(host: Host, point: Point) -> Job:
     folder = re.sub("^~(?=/)", lambda _: host.home, host.node.ferret)
     if not host.call(files.exists, f"{folder}/ferret"):
         raise LabError(f"{host.name}: {folder}/ferret is missing", fix)
+    # With none, it reports its time as usual and exits with status 0.
+    if not host.call(files.matching, f"{glob.escape(folder)}/queries/*"):
+        raise LabError(f"{host.name}: {folder}/queries has no image for ferret to look for", fix)
     # The arguments of PARSEC's native run. The answers are not needed.
     arguments = ["corel", "lsh", "queries", "50", "20", point.text("corunner_cores"), "/dev/null"]
     return Job(["./ferret", *arguments], folder, _ferret_shortfall)

@@ -80,6 +80,10 @@ def test_ferret_must_answer_its_queries_and_stress_ng_do_all_its_work(bench, tmp
         bench.check([point])
     (tmp_path / "ferret").write_text('#!/bin/sh\necho "ERROR: $* in $PWD"\n')
     (tmp_path / "ferret").chmod(0o755)
+    (tmp_path / "queries").mkdir()
+    with pytest.raises(pollbench.LabError, match="queries has no image"):
+        bench.check([point])
+    (tmp_path / "queries/a.jpg").touch()
     with pytest.raises(pollbench.LabError, match="answered no queries") as error:
         measure_both_ways(bench, point, 1)
     assert f"corel lsh queries 50 20 1 /dev/null in {tmp_path}" in error.value.cause

@@ -111,7 +111,7 @@ class _Redfish(BaseHTTPRequestHandler):
         body = found if isinstance(found, bytes) else json.dumps(found).encode()
         self.send_response(found if isinstance(found, int) else 200)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Location", "/elsewhere")
+        self.send_header("Location", f"{self.path}/" if found == 308 else "/elsewhere")
         self.end_headers()
         self.wfile.write(body)
         self.close_connection = self.server.hangs_up

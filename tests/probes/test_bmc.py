@@ -15,6 +15,7 @@ from tests.waiting import descendants, wait_until
 
 DELL = {"Chassis": chassis("Enclosure.0", "System.Embedded.1")}
 DELL["Chassis/System.Embedded.1/Power"] = power(212)
+CARD = {"Chassis/Enclosure.0": {"ChassisType": "Card"}, "Chassis/Enclosure.0/Power": power(23)}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,19 @@ def test_dcmi_agrees_with_ipmitools_own_decoding_and_recovers_from_a_hang(tmp_pa
     ("resources", "fields"),
     [
         (DELL, {}),
+        (DELL | {"Chassis/Enclosure.0/Power": 400}, {}),
+        (DELL | CARD, {}),
+        (
+            {"Chassis": 308, "Chassis/": chassis("1/"), "Chassis/1/Power": 308}
+            | {"Chassis/1/Power/": power(212)},
+            {},
+        ),
+        (
+            DELL
+            | {"Chassis": chassis(0) | {"Members@odata.nextLink": "/redfish/v1/Chassis?$skip=1"}}
+            | {"Chassis?$skip=1": DELL["Chassis"]},
+            {},
+        ),
         ({"Chassis/a b/Power": 500, "Chassis/a%20b/Power": power(212.0)}, {"chassis": "a b"}),
         (
             {
@@ -100,6 +114,7 @@ def test_redfish_finds_the_reading_once_and_outlasts_closed_connections(resource
         ({"Chassis/System.Embedded.1/Power": power(None)}, "no power reading"),
         ({"Chassis/System.Embedded.1/Power": {"PowerControl": "?"}}, "no power reading"),
         ({"Chassis/Enclosure.0/Power": power(900)}, "several chassis.*pollbench_bmc_chassis"),
+        (CARD | {"Chassis/System.Embedded.1/Power": 404}, "no power reading for a whole system"),
         ({"Chassis": b"<html>"}, "other than JSON"),
         ({"Chassis": 403}, "refused the user or password"),
         ({"Chassis": 302}, "HTTP 302"),

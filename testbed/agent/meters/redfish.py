@@ -1,6 +1,7 @@
 """Watts from a Redfish service, over one connection that is kept open.
 
-It follows no redirect and uses no proxy, so the password goes to the named BMC alone.
+It uses no proxy, and follows only a redirect that adds a slash, so the password goes to the named
+BMC alone.
 """
 
 from __future__ import annotations
@@ -20,6 +21,9 @@ DEADLINE_S = 8.0
 _CHASSIS = "/redfish/v1/Chassis"
 _MAX_REPLY_BYTES = 1 << 20
 _MAX_CHASSIS = 32
+# Types of chassis whose watts are not the whole system's.
+_PARTS = ("Card", "Component", "Module", "Expansion", "Sidecar", "StorageEnclosure", "Zone")
+_REDIRECTS = (301, 302, 307, 308)
 # A chassis's resource, and the way to its watts: the older form, then its successor.
 _PLACES: dict[str, tuple[str | int, ...]] = {
     "Power": ("PowerControl", 0, "PowerConsumedWatts"),
@@ -51,6 +55,7 @@ class Redfish:
             self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._connection: http.client.HTTPConnection | None = None
         self._place: tuple[str, tuple[str | int, ...]] | None = None
+        self._slashed: set[str] = set()
 
     def _connect_securely(self, host: str, *, check_name: bool) -> http.client.HTTPSConnection:
         context = ssl.create_default_context(cadata=self._certificate)
@@ -81,16 +86,21 @@ class Redfish:
     def _exchange(self, path: str) -> tuple[int, bytes]:
         connection = self._connection = self._connection or self._connect()
         try:
-            connection.request("GET", path, headers=self._headers)
+            connection.request("GET", path + "/" * (path in self._slashed), headers=self._headers)
             with connection.getresponse() as response:
-                return response.status, response.read(_MAX_REPLY_BYTES)
+                status, body = response.status, response.read(_MAX_REPLY_BYTES)
+                target = urlsplit(response.getheader("Location", "")).path
         except BaseException:
             self._connection = None
             connection.close()
             raise
+        if status in _REDIRECTS and target == f"{path}/" and path not in self._slashed:
+            self._slashed.add(path)
+            return self._exchange_afresh_if_closed(path)
+        return status, body
 
     def _get(self, path: str) -> Any:
-        """None if there is no such resource."""
+        """None if there is no such resource, which some BMCs say with 400 or 405."""
         try:
             status, body = self._exchange_afresh_if_closed(path)
         except ssl.SSLCertVerificationError as error:
@@ -102,7 +112,7 @@ class Redfish:
             raise Absent(f"Redfish at {self._url.hostname} did not answer: {error}") from None
         if status in (401, 403):
             raise Absent(f"Redfish refused the user or password (HTTP {status})")
-        if status not in (200, 404):
+        if status not in (200, 400, 404, 405):
             raise Absent(f"Redfish answered {path} with HTTP {status}")
         try:
             return json.loads(body) if status == 200 else None
@@ -122,9 +132,16 @@ class Redfish:
     def _chassis_paths(self) -> list[str]:
         if self._chassis:
             return [f"{_CHASSIS}/{quote(self._chassis, safe='')}"]
-        members = _dig(self._get(_CHASSIS), ("Members",))
-        links = [_dig(m, ("@odata.id",)) for m in members] if isinstance(members, list) else []
-        return [link.rstrip("/") for link in links[:_MAX_CHASSIS] if str(link).startswith("/")]
+        links: list[Any] = []
+        page = _CHASSIS
+        for _ in range(_MAX_CHASSIS):
+            document = self._get(page)
+            members = _dig(document, ("Members",))
+            links += [_dig(m, ("@odata.id",)) for m in members] if isinstance(members, list) else []
+            if not (page := str(_dig(document, ("Members@odata.nextLink",)))).startswith("/"):
+                break
+        paths = [link.rstrip("/") for link in links[:_MAX_CHASSIS] if str(link).startswith("/")]
+        return [path for path in paths if _dig(self._get(path), ("ChassisType",)) not in _PARTS]
 
     def _find(self) -> tuple[str, tuple[str | int, ...]]:
         found = {}
@@ -133,7 +150,7 @@ class Redfish:
             if place := next((place for place in places if self._watts_at(*place)), None):
                 found[chassis.rpartition("/")[2]] = place
         if not found:
-            raise Absent(f"Redfish has no power reading for {self._chassis or 'any chassis'}")
+            raise Absent(f"Redfish has no power reading for {self._chassis or 'a whole system'}")
         if len(found) > 1:
             # One may be an enclosure that holds other servers too.
             raise Absent(
