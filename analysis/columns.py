@@ -35,6 +35,9 @@ _QUANTITIES = {
     "day_core_hours": "CPU",
     "day_package_kwh": "Package energy",
     "day_system_kwh": "System energy",
+    "system_bits_per_joule": "System efficiency",
+    "package_bits_per_joule": "Package efficiency",
+    "bits_per_core_second": "CPU efficiency",
     "rho": "Load estimate \N{GREEK SMALL LETTER RHO}",
 }
 _WORDS = {word.lower(): word for word in ("CPU", "DUT", "DRAM", "NF", "Tx", "Rx", "IRQ", "LLC")}

@@ -19,6 +19,8 @@ class Metric:
 # By the end of a name. The first that matches applies.
 ENDINGS = {
     "_joules_per_mpacket": Metric("J/Mpacket", "higher"),
+    "_bits_per_joule": Metric("Mbit/J", "lower", factor=1e-6),
+    "_bits_per_core_second": Metric("Mbit/s per core", "lower", factor=1e-6),
     "_bytes_per_s": Metric("B/s", "higher"),
     "_per_s": Metric("1/s", "higher"),
     "_pps": Metric("pps", "lower"),
