@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pollbench.analysis.errors import InputError, PollbenchError
 from pollbench.testbed.parameters.choosing import Parts
@@ -59,6 +59,14 @@ class Registry(UserDict[str, T]):
         return dict(
             sorted(found.items(), key=lambda item: (vars(item[1]).get("rank", 100), item[0]))
         )
+
+    def __getitem__(self, name: str) -> T:
+        # A package may derive a part from one of ours while it is itself being loaded.
+        if "data" not in vars(self):
+            for entry in _entry_points().select(group=self._group, name=name):
+                if is_ours(entry.module) and self._wanted(entry.module):
+                    return cast(T, self._load(entry))
+        return self.data[name]
 
     def _part_in(self, path: str) -> Declared:
         part = getattr(load_module(Path(path)), "KIND", None)

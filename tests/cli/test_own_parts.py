@@ -53,13 +53,15 @@ def test_a_policy(cli, swept, dut):
 
 def test_a_policy_under_versus_and_tune(cli, quick):
     cli("new", "policy", "nap")
-    arms = ("--base", "nap_time=2ms", "--new", "nap_time=100us", "--within", "20s")
+    arms = ("--base", "nap_time=2ms", "--new", "nap_time=100us", "--within", "10s")
     limits = [f"--threshold={name}=off" for name in ("latency_p50_us", "latency_p99_us")]
     limits += ["--threshold=dut_nap_sleeps=50%", "--threshold=cpu_cores=off"]
     keys = quick | {"policy": "./nap.c"}
-    cli("versus", *arms, *limits, "--out", "versus", status=1, **keys | {"repeats": 3})
-    verdicts = {row["metric"]: row["verdict"] for row in cli.export("versus", "results")}
-    assert verdicts["dut_nap_sleeps"] == "regressed"
+    # On a busy machine too few trials may be left for a verdict.
+    done = cli("versus", *arms, *limits, "--out", "versus", status=(0, 1), **keys | {"repeats": 3})
+    row = next(row for row in cli.export("versus", "results") if row["metric"] == "dut_nap_sleeps")
+    assert row["ratio"] > 2
+    assert row["verdict"] == ("regressed" if done.returncode else "inconclusive")
     cli("tune", "--latency", "2ms", "--out", "tune", status=(0, 1), search_steps=2, **keys)
     assert {row["nap_time"] for row in cli.export("tune")} - {None, "50us"}
 

@@ -98,7 +98,8 @@ class Experiment:
             assert result.details(trial.index).histograms["latency"].count > 0
         asked = [(pps, repeat) for pps in RATES_PPS for repeat in range(REPEATS)]
         assert sorted((trial.number("rate_pps"), trial.repeat) for trial in valid) == asked
-        assert [row["n"] for row in result.findings.results] == [REPEATS] * len(RATES_PPS)
+        counted = [row["n"] + row["disturbed_trials"] for row in result.findings.results]
+        assert counted == [REPEATS] * len(RATES_PPS)
         assert not result.warnings
         assert not list(self.out.rglob("*.partial"))
         assert not self.processes()

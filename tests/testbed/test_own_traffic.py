@@ -124,7 +124,7 @@ def test_a_packed_capture_at_its_own_pace(quick, tmp_path, packing, loop, sent):
     assert row["day_core_hours"] == pytest.approx(24 * row["cpu_cores"])
     assert "core-hours" in " ".join(result.findings.summary)
     if loop:
-        assert len(result.details(trial["trial"]).series["cpu"]["busy_cores"]) >= 2
+        assert len(result.details(trial["trial"]).series["host_cpu"]["busy_cores"]) >= 2
 
 
 def test_routes_that_miss_the_test_addresses_are_named(quick, tmp_path):

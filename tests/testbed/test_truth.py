@@ -162,5 +162,5 @@ def test_a_capture_is_not_sent_above_line_rate(quick, tmp_path):
 )
 def test_frames_left_out_of_a_capture_are_stated(quick, tmp_path, sizes, protocol, said):
     keys = quick | capture(tmp_path / "a.pcap", sizes, protocol)
-    (caveat,) = pollbench.run("sweep", out=tmp_path / "out", **keys).manifest.caveats
+    caveat, _ = pollbench.run("sweep", out=tmp_path / "out", **keys).manifest.caveats
     assert caveat.startswith("3 of the 4 frames of a.pcap are left out") and said in caveat

@@ -45,6 +45,7 @@ static void make_template(struct frames *frames, unsigned direction, bool ipv6, 
         ip[7] = HOP_LIMIT;
     } else {
         ip[0] = RTE_IPV4_VHL_DEF;
+        put_be16(ip + offsetof(struct rte_ipv4_hdr, fragment_offset), frames->ipv4_flags);
         ip[offsetof(struct rte_ipv4_hdr, time_to_live)] = HOP_LIMIT;
         ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] = protocol;
     }
@@ -124,7 +125,7 @@ static __rte_always_inline void write_ipv4(const struct frames *frames, const st
         destination = fixed_ipv4(frames, !frame->direction, frame->flow);
     }
     unsigned ip_bytes = frame->length - ETHERNET_BYTES;
-    uint32_t sum = (RTE_IPV4_VHL_DEF << 8) + (HOP_LIMIT << 8) +
+    uint32_t sum = (RTE_IPV4_VHL_DEF << 8) + (HOP_LIMIT << 8) + frames->ipv4_flags +
                    (frame->tcp ? IPPROTO_TCP : IPPROTO_UDP) + ip_bytes + (source >> 16) +
                    (source & 0xffff) + (destination >> 16) + (destination & 0xffff);
     put_be16(ip + offsetof(struct rte_ipv4_hdr, total_length), ip_bytes);

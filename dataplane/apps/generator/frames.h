@@ -24,7 +24,8 @@ struct frames {
     bool tcp;
     uint32_t flows;
     enum destinations destinations;
-    bool sealed; /* the frames cannot leave this host, so they may go to any address */
+    bool sealed;         /* the frames cannot leave this host, so they may go to any address */
+    uint16_t ipv4_flags; /* in host byte order */
     unsigned directions;
     uint64_t seed;
     double redundancy; /* share of payloads that repeat; negative for payloads of zeroes */

@@ -72,6 +72,7 @@ static int start_ports(struct rig *rig, const uint16_t ids[], const struct pb_po
             return -1;
         rig->shares_ring[i] = shares_ring(port);
         wiring->sealed &= rig->shares_ring[i];
+        wiring->reassembles |= strcmp(port->driver, "net_af_packet") == 0;
         wiring->own_macs[i] = port->mac;
         wiring->peer_macs[i] = (struct rte_ether_addr){{0x02, 0, 0, 0, 0, (uint8_t)i}};
     }

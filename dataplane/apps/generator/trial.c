@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <math.h>
+#include <rte_ip.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -201,6 +202,8 @@ static int read_frames(struct frames *frames, struct pb_options *options, struct
     frames->service_port =
         (uint16_t)pb_option_uint(options, "dst-port", PB_TEST_SERVICE_PORT, 1, UINT16_MAX);
     frames->sealed = wiring.sealed;
+    /* Or a frame that the DUT had to cut up would count as whole. */
+    frames->ipv4_flags = wiring.reassembles ? RTE_IPV4_HDR_DF_FLAG : 0;
     char smallest[12];
     snprintf(smallest, sizeof(smallest), "%u", smallest_size(frames));
     const char *sizes = pb_option_string(options, "sizes", smallest);

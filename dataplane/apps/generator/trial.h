@@ -15,6 +15,7 @@ struct wiring {
     struct rte_ether_addr peer_macs[MAX_PORTS];
     unsigned max_size;
     bool sealed;
+    bool reassembles; /* the kernel puts fragments together before a packet socket sees them */
 };
 
 struct trial {

@@ -59,7 +59,7 @@ class Cores(HostMeter):
         report.values.update({f"{name}_cores": total for name, total in totals.items()})
         steps = [(a, b) for a, b in zip(samples, samples[1:]) if b[0] - a[0] > SHORTEST_WINDOW_S]
         if len(steps) > 1:
-            report.series["cpu"] = {
+            report.series["host_cpu"] = {
                 "t_s": [(a[0] + b[0]) / 2 - samples[0][0] for a, b in steps],
                 "busy_cores": [
                     sum(
