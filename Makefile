@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-guests test-guests-lab test-guests-kmod test-wheel guest-image lint bench docs
+.PHONY: setup demo test test-guests test-guests-lab test-guests-kmod test-wheel lint bench docs
 
 setup: .venv/installed
 	$(BIN)/pollbench provision
@@ -15,10 +15,6 @@ test: setup .venv/test-tools
 # Emulation is slow, so the two suites run side by side.
 test-guests:
 	$(MAKE) -j2 --output-sync test-guests-lab test-guests-kmod
-
-# The guests build this when they first need it. CI does so early, on idle CPU time.
-guest-image: setup
-	$(BIN)/python -c 'from pollbench.testbed.guests.image import build_image; build_image()'
 
 test-guests-lab: setup .venv/test-tools
 	$(BIN)/pytest -m guests --ignore tests/kmod

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pollbench.analysis.columns import describe
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.statistics.points import distinguishing, parameter_keys, table_points
+from pollbench.analysis.store.disturbance import disturbance
 from pollbench.analysis.store.records import Findings, Trial
 from pollbench.analysis.views import Plot, Row, Table, View
 from pollbench.scenarios.framework.base import Scenario
@@ -65,7 +66,8 @@ def _measure(run: "Run", point: Point, repeat: int) -> Row:
     searched_row = found.row(run.lab, point, repeat)
     kept = (*point, "repeat", "throughput_pps", "at_least", "limited_by")
     bits_per_frame = float(str(searched_row["throughput_bps"])) / found.lower_pps
-    return {key: searched_row[key] for key in kept} | _efficiencies(trials, bits_per_frame)
+    row = {key: searched_row[key] for key in kept} | _efficiencies(trials, bits_per_frame)
+    return row | {"disturbed": any(disturbance(t.point, t.values) for t in trials.values())}
 
 
 class Energy(Scenario):
@@ -84,7 +86,6 @@ class Energy(Scenario):
         "loss": "0%",
         "width": "5%",
         "duration": "3s",
-        "repeats": 3,
     }
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:

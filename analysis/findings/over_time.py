@@ -53,7 +53,11 @@ def day_sentences(points: Sequence[Repeats]) -> list[str]:
 def day_views(points: Sequence[Repeats], power_panels: list[tuple[str, str]]) -> list[View]:
     if not any(map(has_a_day, points)):
         return []
-    panels = [("traffic", "offered_pps"), ("traffic", "latency_mean_us"), ("host_cpu", "busy_cores")]
+    panels = [
+        ("traffic", "offered_pps"),
+        ("traffic", "latency_mean_us"),
+        ("host_cpu", "busy_cores"),
+    ]
     views: list[View] = [
         SeriesPlot(
             name="over-time",
