@@ -32,7 +32,6 @@ _COSTS = {
     "package_watts": "package_bits_per_joule",
     "cpu_cores": "bits_per_core_second",
 }
-_TRIALS_PER_SEARCH = 9
 
 
 def _weighted(trials: Mapping[str, Trial], column: str) -> float | None:
@@ -97,7 +96,7 @@ class Energy(Scenario):
         return plan
 
     def estimate_s(self, plan: Plan) -> Sequence[float]:
-        keys = ["search_duration"] * _TRIALS_PER_SEARCH + ["duration"] * (len(_LOADS) + 1)
+        keys = ["search_duration"] * throughput.TRIALS_PER_SEARCH + ["duration"] * (len(_LOADS) + 1)
         return plan.repeats * [
             p.seconds("warmup") + p.seconds(k) for p in plan.points for k in keys
         ]

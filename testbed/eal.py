@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pollbench.analysis.errors import InputError
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.forwarder import chains
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES, chains
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Ports
@@ -81,6 +81,10 @@ def dut_worker_cpus(lab: Lab, point: Point, siblings: Mapping[int, int] | None =
 
 def mtu(point: Point) -> int:
     return point.integer("max_frame_bytes") - ETHERNET_BYTES
+
+
+def is_jumbo(point: Point) -> bool:
+    return point.integer("max_frame_bytes") > STANDARD_FRAME_BYTES
 
 
 def lcores(cpus: Sequence[object]) -> str:

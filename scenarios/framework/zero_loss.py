@@ -14,9 +14,6 @@ from pollbench.testbed.trials.plan import Plan
 if TYPE_CHECKING:
     from pollbench.testbed.trials.runner import Run
 
-# For estimates only.
-_TRIALS_PER_SEARCH = 9
-
 
 def search_keys(scale: Scale) -> Keys:
     paper = {"duration": "60s", "warmup": "2s", "drain": "2s", "repeats": 5}
@@ -45,7 +42,7 @@ class ZeroLoss(Experiment):
 
     def estimate_s(self, plan: Plan) -> Sequence[float]:
         lengths_s = [point.seconds("warmup") + point.seconds("duration") for point in plan.points]
-        return lengths_s * plan.repeats * _TRIALS_PER_SEARCH
+        return lengths_s * plan.repeats * throughput.TRIALS_PER_SEARCH
 
     def run(self, run: "Run") -> None:
         for point, repeat in run.interleaved():

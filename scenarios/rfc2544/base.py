@@ -160,10 +160,7 @@ class Rfc2544Scenario(Composite):
         # IPv6 and TCP headers do not fit 64 bytes, so their smallest frame stands in for it.
         smallest = max(
             smallest_frame_bytes(int(str(ip)), str(protocol), addresses.added_bytes(vlan, vxlan))
-            for ip in given.get(
-                "ip",
-                [6 if ":" in str([given.get(k) for k in (*addresses.IP_KEYS, "gateway")]) else 4],
-            )
+            for ip in given.get("ip", [addresses.ip_version(given)])
             for protocol in given.get("protocol", ["udp"])
             for vlan in given.get("vlan", [None])
             for vxlan in given.get("vxlan", [None])

@@ -42,7 +42,7 @@ def _router(name: str, end: End, point: Point, eal_words: list[str]) -> list[str
     argv, lcores = _command(name, end, point, eal_words)
     queues = ((port, q) for port in range(end.port_count) for q in range(point.integer("queues")))
     config = ",".join(f"({port},{queue},{queue % lcores})" for port, queue in queues)
-    jumbo = [f"--max-pkt-len={point['max_frame_bytes']}"] * (eal.mtu(point) > 1500)
+    jumbo = [f"--max-pkt-len={point['max_frame_bytes']}"] * eal.is_jumbo(point)
     by_software = ["--parse-ptype"] * (not point.has("link", Trait.CABLED))
     return [*argv, f"--config={config}", *jumbo, *by_software]
 
@@ -74,7 +74,7 @@ def _validate_power(lab: Lab, point: Point) -> None:
 
 
 def _validate_l2fwd(_: Lab, point: Point) -> None:
-    if point["queues"] != 1 or eal.mtu(point) > 1500:
+    if point["queues"] != 1 or eal.is_jumbo(point):
         raise InputError("l2fwd has one queue per port, and no jumbo frames", "Use dut=testpmd.")
     calibration.validate(point)
 

@@ -144,7 +144,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
         *(f"--{name}={queues}" for name in ("rxq", "txq")),
         *(f"--{name}={ring_size}" for name in ("rxd", "txd")),
         f"--total-num-mbufs={mbufs}",
-        *(jumbo if eal.mtu(point) > 1500 else ()),
+        *(jumbo if eal.is_jumbo(point) else ()),
         *(f"--eth-peer={port},{mac}" for port, mac in enumerate(peer_macs)),
         # Looped frames never run out, so it must not try to flush them.
         "--no-flush-rx",

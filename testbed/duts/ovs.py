@@ -52,7 +52,7 @@ def _port(end: End, point: Point, number: int, device: str) -> list[str]:
         options |= {"n_rxq_desc": str(slots), "n_txq_desc": str(slots)}
     own = [f"type={kind}", f"ofport_request={number + 1}"]
     own += [f"options:{key}={json.dumps(value)}" for key, value in options.items()]
-    own += [f"mtu_request={eal.mtu(point)}"] * (eal.mtu(point) > 1500)
+    own += [f"mtu_request={eal.mtu(point)}"] * eal.is_jumbo(point)
     return ["--", "add-port", "br0", f"p{number}", "--", "set", "interface", f"p{number}", *own]
 
 

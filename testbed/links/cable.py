@@ -1,6 +1,6 @@
 """The ports that the inventory names, cabled in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pollbench.analysis.errors import InputError, LabError
@@ -50,15 +50,17 @@ def _needs(rig: Rig, point: Point) -> list[str]:
     return []
 
 
+def _devices(addresses: Sequence[str]) -> tuple[str, ...]:
+    return tuple(word for address in addresses for word in ("-a", address))
+
+
 def _preview(lab: Lab, point: Point) -> Ports:
     own = lab.dut.ports[: eal.port_count(lab, point)]
-    devices = tuple(word for port in own for word in ("-a", port))
-    return Ports(devices, len(own), True, tuple(f"INTERFACE{n}" for n in range(len(own))))
+    return Ports(_devices(own), len(own), True, tuple(f"INTERFACE{n}" for n in range(len(own))))
 
 
 def _dpdk_end(host: Host, port_count: int) -> End:
-    devices = tuple(word for port in host.node.ports[:port_count] for word in ("-a", port))
-    return End(host.root, devices, port_count, hugepages=True)
+    return End(host.root, _devices(host.node.ports[:port_count]), port_count, hugepages=True)
 
 
 @contextmanager

@@ -23,14 +23,14 @@ _HELD_MBUFS_PER_PORT = 8192
 _AF_XDP_MTU = 1508
 
 
-def _is_jumbo(point: Point) -> bool:
+def _exceeds_af_xdp(point: Point) -> bool:
     return eal.mtu(point) > _AF_XDP_MTU
 
 
 def _validate(lab: Lab, point: Point) -> None:
     require_one_machine(lab, point)
     layout_of(lab, point)
-    if _is_jumbo(point) and not point.has("dut", Trait.IN_KERNEL):
+    if _exceeds_af_xdp(point) and not point.has("dut", Trait.IN_KERNEL):
         cause = f"size: dut={point['dut']} on link=veth takes no jumbo frames"
         raise InputError(cause, "Use link=memif or link=vhost.")
     if point.integer("queues") > 1:
@@ -89,7 +89,7 @@ def _open(rig: Rig, point: Point) -> Iterator[Link]:
         meter = stack.enter_context(core_time(rig, layout_of(rig.lab, point).cpus))
         meter.may_use_the_kernel = point.has("dut", Trait.OPAQUE)
         generator = _end(far, peers)
-        if _is_jumbo(point):
+        if _exceeds_af_xdp(point):
             generator = replace(generator, devices=packet_devices(peers, point))
         yield Link(_end(near, names, meter.launcher), generator, meter=meter)
 

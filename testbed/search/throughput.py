@@ -29,6 +29,8 @@ PARAMS = (
     Param("verify", Flag(), False, "give a rate that lost frames a second trial"),
 )
 _FLOOR_PPS = 1000
+# For estimates only.
+TRIALS_PER_SEARCH = 9
 # Copied from the trial that set the lower bound.
 _BESIDE = (
     "cpu_cores",

@@ -1,6 +1,7 @@
 """The user's own addresses, tags and tunnel: their keys, and what the generator is told of them."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network, summarize_address_range
 from typing import Any
@@ -111,8 +112,8 @@ def most_addresses(point: Point, keys: tuple[str, ...] = IP_KEYS + MAC_KEYS) -> 
     return max((span(point.text(key))[1] for key in keys if point.get(key)), default=1)
 
 
-def ip_version(point: Point) -> int:
-    return 6 if any(":" in str(point.get(key)) for key in (*IP_KEYS, "gateway")) else 4
+def ip_version(settings: Mapping[str, object]) -> int:
+    return 6 if any(":" in str(settings.get(key)) for key in (*IP_KEYS, "gateway")) else 4
 
 
 def tags(vlan: Value) -> list[int]:

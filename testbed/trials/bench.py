@@ -148,10 +148,11 @@ class Bench:
         for point in {(p.get("load_profile"), p.get("load_column")): p for p in points}.values():
             checked.caveats += profile.caveats if (profile := profile_of(point)) else ()
         # What is sent of a capture, and whether its rate fits the link, is known only there.
-        for point in {
+        distinct = {
             (p.setup, p["pcap"], p["pcap"] and (p["rate"], p["speed"], p["loop"])): p
             for p in points
-        }.values():
+        }
+        for point in distinct.values():
             for host, kind in self._parts(point):
                 checked.caveats += kind.caveats(self.rig, point)
                 for path in kind.needs(self.rig, point):
