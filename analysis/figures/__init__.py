@@ -47,8 +47,13 @@ def _save(view: FigureView, data: Dataset, stem: Path, more_fonts: list[str]) ->
         canvas.figure.savefig(f"{stem}.png")
         canvas.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
     save_csv(Path(f"{stem}.csv"), canvas.data, [*data.caveats, *view.caveats])
-    glyphs = (re.match(r"Glyph (\d+)", str(each.message)) for each in said)
-    return {each for found in glyphs if found and (each := chr(int(found[1]))).isprintable()}
+    lacking = set()
+    for each in said:
+        if found := re.match(r"Glyph (\d+)", str(each.message)):
+            lacking.add(chr(int(found[1])))
+        else:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+    return set(filter(str.isprintable, lacking))
 
 
 def save_figure(view: FigureView, data: Dataset, stem: Path) -> bool:

@@ -13,7 +13,7 @@ from pollbench.analysis.errors import InputError
 
 GAPS = frozenset(("", "-", "u", "na", "n/a", "nan", "-nan", "none", "null", "undefined"))
 _QUANTITY = re.compile(r"\+?([.,]?\d[\d.,'\u2019 \xa0\u202f]{0,40}?)([eE][+-]?\d{1,3})?\s*(\D*)")
-_UNIT = re.compile(r"([kmgt]i?|mil|bil)? ?(.*)", re.I)
+_UNIT = re.compile(r"(mil|bil|[kmgt]i?)? ?(.*)", re.I)
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "b": 3, "t": 4}
 # Each with what it counts, and how many of that.
 _BASES = (
@@ -135,7 +135,7 @@ def _clock_times_s(cells: Sequence[Cell]) -> list[float]:
 
 def _zone_offset_s(name: str | None, offset_s: int | None) -> int:
     """Only differences count, so of a zone's name only whether it is summer time."""
-    return offset_s or _HOUR_S * bool(re.fullmatch(r"\w+DT|\w+EST|[BM]EST|BST", name or ""))
+    return offset_s or _HOUR_S * bool(re.fullmatch(r"\w+DT|[CEMW]EST|BST", name or ""))
 
 
 def _dates_s(cells: Sequence[Cell], day_first: bool) -> list[float]:

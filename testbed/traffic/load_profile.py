@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from statistics import fmean
 
@@ -44,6 +44,10 @@ def _is_value(text: str) -> bool:
     return cells.is_number(text) or cells.is_clock(text) or cells.is_date(text)
 
 
+def _is_row(line: Line) -> bool:
+    return len(line.cells) > 1 and all(map(_is_value, line.cells))
+
+
 def _heads_times(line: Line) -> bool:
     word = re.sub(r"\s*[(\[].*", "", line.cells[0])
     is_detail = any(map(cells.is_date, line.cells[1:2])) and not line.cells[2:]
@@ -54,8 +58,9 @@ def _heads_times(line: Line) -> bool:
 
 def _split(path: Path, lines: Sequence[Line]) -> tuple[list[str], list[Line]]:
     """The columns' headings, and the rows below them. Titles are left out."""
-    headed = [n + 1 for n, line in enumerate(lines) if _heads_times(line)]
-    top = headed[0] if headed else 0
+    # A heading below a row of values begins no table: those rows would be lost.
+    leading = takewhile(lambda line: line.is_comment or not _is_row(line), lines)
+    top = next((n + 1 for n, line in enumerate(leading) if _heads_times(line)), 0)
     values = {n: sum(map(_is_value, lines[n].cells)) for n in range(top, len(lines))}
     starts = (n for least in (2, 1) for n in values if values[n] >= least)
     first = next((n for n in starts if not lines[n].is_comment), len(lines))
