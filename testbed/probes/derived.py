@@ -55,7 +55,7 @@ def _add_other_cpu(readings: Readings) -> None:
     error = _ACCOUNTING_CORES + _ACCOUNTING_S / (readings.number("window_s") or math.inf)
     if own > busy + error and corunner is None:
         doubt = f"the DUT used {own:.2f} cores, and the host found its CPUs busy for {busy:.2f}"
-        doubt += " (it may sample in step with constant traffic; try pattern=poisson)"
+        doubt += " (it may sample in step with constant traffic, so try pattern=poisson)"
         readings.doubts.append(doubt)
         readings.set("other_cpu_cores", None, doubt)
     else:
