@@ -14,12 +14,12 @@ from pollbench.testbed.generators import scripted
 from pollbench.testbed.hosts.process import Command
 from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
 from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
 
-_MAX_FRAME_BYTES = 1518
 # libmoon keeps its cores in a 64-bit mask.
 _MAX_CORE = 63
 _TAIL_S = 0.25
@@ -30,7 +30,7 @@ _HOSTS = 65000
 def _refuse(traffic: Traffic) -> None:
     lacks = {
         f"send the pattern {traffic.pattern}": traffic.pattern in ("bursts", "pcap"),
-        f"send frames over {_MAX_FRAME_BYTES} bytes": max(traffic.sizes) > _MAX_FRAME_BYTES,
+        f"send frames over {STANDARD_FRAME_BYTES} bytes": max(traffic.sizes) > STANDARD_FRAME_BYTES,
         "vary payloads": traffic.redundancy is not None,
         f"take {', '.join(traffic.extra)}": traffic.extra,
     }

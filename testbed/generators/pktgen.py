@@ -16,6 +16,7 @@ from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.hosts.process import Command
 from pollbench.testbed.hosts.rig import Rig
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.parts import Dut, End, GeneratorKind, Meter
 from pollbench.testbed.traffic import SIDES, Traffic, traffic_of
@@ -32,7 +33,6 @@ _FIRST_WITH_OWN_RX_BURST = (25, 8, 0)
 _VECTOR_FRAMES = 8
 # Frames are built beforehand, one in each buffer of a pool.
 _MAX_FLOWS = 16384
-_MAX_FRAME_BYTES = 1518
 _MAX_SAMPLES = 50_000
 # The script times a window to a millisecond or two.
 _MIN_DURATION_S = 1
@@ -59,7 +59,7 @@ def _refuse(traffic: Traffic) -> None:
         f"sample a trial of over {_MAX_SAMPLES} s": _sampled_s(traffic) > _MAX_SAMPLES,
         f"hold a rate under {_MIN_RATE_PPS} pps": slow,
         "mix frame sizes": len(set(traffic.sizes)) > 1,
-        f"send frames over {_MAX_FRAME_BYTES} bytes": max(traffic.sizes) > _MAX_FRAME_BYTES,
+        f"send frames over {STANDARD_FRAME_BYTES} bytes": max(traffic.sizes) > STANDARD_FRAME_BYTES,
         "probe IPv6": traffic.ip != 4,
         f"send more than {_MAX_FLOWS} flows": traffic.flows > _MAX_FLOWS,
         "send to random destinations": traffic.destinations == "random",

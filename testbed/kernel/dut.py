@@ -16,13 +16,13 @@ from pollbench.testbed.kernel.layout import layout_of
 from pollbench.testbed.kernel.network import Network, as_root, own_network, require_programs
 from pollbench.testbed.kernel.ports import kernel_ports
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.forwarder import STANDARD_FRAME_BYTES
 from pollbench.testbed.parameters.kinds import Choice
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import End, Link, Meter
 
 LINKS = ("cable", "veth")
-_MAX_FRAME_BYTES = 1518
 # For the DUTs that `isolated` serves. Softirqs that wake an idle CPU are idle time to some kernels'
 # own accounting, and veth has no interrupt that would call for them, so there a thread receives.
 RECEIVE_PATH = Param(
@@ -94,10 +94,10 @@ def validate(lab: Lab, point: Point) -> None:
     layout_of(lab, point)
     for key in (key for key in ("vlan", "vxlan") if point[key] not in (None, "none")):
         raise InputError(f"dut={point['dut']} cannot take {key}", "Leave it out, or use dut=linux.")
-    if max(point.frame_sizes) > _MAX_FRAME_BYTES:
+    if max(point.frame_sizes) > STANDARD_FRAME_BYTES:
         raise InputError(
             f"size: dut={point['dut']} on link={point['link']} takes no jumbo frames",
-            f"Give at most {_MAX_FRAME_BYTES}.",
+            f"Give at most {STANDARD_FRAME_BYTES}.",
         )
 
 
