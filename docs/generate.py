@@ -63,7 +63,8 @@ def _members(kind: type) -> Iterator[str]:
             yield "- The fields that every part has: see [DutKind](#dutkind)"
     for name, member in vars(kind).items():
         function = getattr(member, "fget", None) or getattr(member, "func", member)
-        if name[0] != "_" and inspect.isfunction(function) and function.__name__ != "<lambda>":
+        is_field = any(name == field.name for field in fields)
+        if name[0] != "_" and inspect.isfunction(function) and not is_field:
             head = _function(name, function) if function is member else f"`{name}`"
             yield f"- {head} {' '.join((function.__doc__ or '').split())}".rstrip()
 
