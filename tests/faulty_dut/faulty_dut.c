@@ -6,6 +6,8 @@
  * Times count from the first frame that it receives.
  */
 #include <rte_ethdev.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +26,7 @@ static struct {
     double drop_every, duplicate_every, swap_every, shorten_every;
     double reflect_every, corrupt_every, miscount_every; /* port, payload, IPv4's checksum */
     double deaf_for_ms;                                  /* it drops everything for so long */
+    double tag_every, untag_every, translate_every;      /* no faults: what switches and NATs do */
     double delay_us;
     double police_pps, police_burst;   /* a token bucket; what exceeds it is dropped */
     double quota_pps;                  /* the same, but proof against stalls: see within_quota */
@@ -58,6 +61,9 @@ static void read_fault(const char *word)
         {"--reflect-every=%lf", &faults.reflect_every},
         {"--corrupt-every=%lf", &faults.corrupt_every},
         {"--miscount-every=%lf", &faults.miscount_every},
+        {"--tag-every=%lf", &faults.tag_every},
+        {"--untag-every=%lf", &faults.untag_every},
+        {"--translate-every=%lf", &faults.translate_every},
         {"--deaf-for-ms=%lf", &faults.deaf_for_ms},
         {"--delay-us=%lf", &faults.delay_us},
         {"--police-pps=%lf", &faults.police_pps},
@@ -141,6 +147,20 @@ static void enqueue(struct rte_mbuf *frame, double time_us)
     queue[queued++ % RTE_DIM(queue)].due_us = time_us + faults.delay_us;
 }
 
+/* Both addresses and both ports of untagged UDP over IPv4. */
+static void translate(struct rte_mbuf *frame)
+{
+    struct rte_ipv4_hdr *ip =
+        rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN);
+    struct rte_udp_hdr *udp = (struct rte_udp_hdr *)(ip + 1);
+    ip->src_addr = rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 1));
+    ip->dst_addr = rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 2));
+    udp->src_port = udp->dst_port = rte_cpu_to_be_16(4242);
+    ip->hdr_checksum = udp->dgram_cksum = 0;
+    udp->dgram_cksum = rte_ipv4_udptcp_cksum(ip, udp);
+    ip->hdr_checksum = rte_ipv4_cksum(ip);
+}
+
 static void accept_frame(struct rte_mbuf *frame, double time_us)
 {
     static uint64_t number;
@@ -159,6 +179,12 @@ static void accept_frame(struct rte_mbuf *frame, double time_us)
         *rte_pktmbuf_mtod_offset(frame, uint8_t *, frame->data_len - 1) ^= 1;
     if (is_nth(number, faults.miscount_every))
         *rte_pktmbuf_mtod_offset(frame, uint8_t *, TTL_OFFSET) -= 1;
+    if (is_nth(number, faults.translate_every))
+        translate(frame);
+    if (is_nth(number, faults.tag_every))
+        rte_vlan_insert(&frame);
+    if (is_nth(number, faults.untag_every))
+        rte_vlan_strip(frame);
     if (is_nth(number, faults.swap_every) && overtaken == NULL) {
         overtaken = frame;
         return;

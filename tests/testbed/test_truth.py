@@ -50,6 +50,16 @@ def test_only_a_whole_frame_on_the_right_port_is_forwarded(faulty, fault, column
     assert f"% {FAULTY_FRAMES[column]}" in " ".join(result.findings.summary)
 
 
+@pytest.mark.parametrize(
+    ("change", "vlan", "returned_bytes"),
+    [("tag", "none", 204), ("tag", 5, 204), ("untag", 5, 196), ("translate", "none", 200)],
+)
+def test_a_frame_with_other_tags_or_addresses_is_still_whole(faulty, change, vlan, returned_bytes):
+    (row,) = valid(faulty(f"--{change}-every=1", vlan=vlan, size=200))
+    assert row["received"] == row["sent"] > 0
+    assert row["gen_total_received_bytes"] == returned_bytes * row["gen_total_received"]
+
+
 def test_a_dut_that_rewrites_payloads_can_be_measured(faulty):
     (row,) = valid(faulty("--corrupt-every=1", frame_check="port"))
     assert row["loss_ratio"] == 0 and row["corrupted_frames"] is None
