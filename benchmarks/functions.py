@@ -11,7 +11,7 @@ from pollbench.analysis.views import Row
 _SIZES = [64, 1024]
 # The two that undo another's work cannot run alone on test traffic.
 _CHAINS = [
-    *("l2", "l3", "l3-em", "l4", "monitor", "firewall", "synthetic", "crc", "aes"),
+    *("l2", "l3", "l3-em", "l4", "monitor", "firewall", "acl", "synthetic", "crc", "aes"),
     *("dedup", "dedup+dedup-decode", "ipsec", "ipsec+ipsec-in"),
 ]
 _RUNS: dict[str, dict[str, object]] = {
@@ -20,6 +20,7 @@ _RUNS: dict[str, dict[str, object]] = {
     "routes": {"nf": "l3", "routes": [16, 128_000, 1_000_000], "destinations": "random"},
     "flows": {"nf": ["l2", "l3-em", "monitor"], "flows": 65_536},
 }
+_MOST_CYCLES: dict[tuple[object, object], int] = {("acl", 64): 300}
 
 
 def _label(row: Row) -> str:
@@ -46,9 +47,10 @@ def _figure(label: str, rows: list[Row]) -> Figure:
     rate = mean_interval(column("rx_pps"))
     assert cycles and cycles.high and rate
     spread = f"± {cycles.high - cycles.mean:.0f} (n = {cycles.n})"
-    return Figure(
-        label, f"{cycles.mean:.0f} {spread} cycles per packet, {rate.mean / 1e6:.2f} Mpps"
-    )
+    measured = f"{cycles.mean:.0f} {spread} cycles per packet, {rate.mean / 1e6:.2f} Mpps"
+    if most := _MOST_CYCLES.get((rows[0]["nf"], rows[0]["size"])):
+        return Figure(label, measured, f"at most {most}", cycles.mean <= most)
+    return Figure(label, measured)
 
 
 def measure(folder: Path, repeats: int = 5, duration: str = "300ms") -> Iterator[Figure]:

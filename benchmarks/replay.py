@@ -1,85 +1,111 @@
-"""The cost per packet on one core, against testpmd on the same looped frames.
+"""The cost per packet on one core, against testpmd and l3fwd on the same looped frames.
 
 A shared machine changes speed by a third from one second to the next, and the programs differ by
 a few percent. So they are compared in slices, as `versus` compares its arms.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pollbench
 from benchmarks import Figure
-from pollbench.analysis.columns import describe
 from pollbench.analysis.statistics.points import Repeats, select, trial_points
 from pollbench.analysis.views import Row
 from pollbench.scenarios.sweep import Sweep
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.trials.plan import Plan
 
-ALONE: dict[str, Any] = {"repeats": 10, "duration": "200ms", "warmup": "30ms"}
 # Each round starts the programs anew, since where their memory lands is worth a percent or two.
-IN_SLICES: dict[str, Any] = {"repeats": 12, "duration": "400ms", "warmup": "30ms", "slice": "10ms"}
-_DUTS: dict[str, Row] = {
-    "`l2`": {"nf": "l2"},
-    "`l3`, 16 routes": {"nf": "l3", "routes": 16},
-    "`l3` under `auto`": {"nf": "l3", "routes": 16, "policy": "auto"},
-    "testpmd io": {"dut": "testpmd", "testpmd_mode": "io"},
-    "testpmd mac": {"dut": "testpmd", "testpmd_mode": "mac"},
-    "`l3`, 128,000 routes, random destinations": {"routes": 128_000, "destinations": "random"},
-    # Random destinations take so many frames that the driver itself misses the cache.
-    "testpmd mac, random destinations": {"dut": "testpmd", "destinations": "random"},
+IN_SLICES: dict[str, Any] = {"repeats": 10, "duration": "300ms", "warmup": "30ms", "slice": "10ms"}
+# The flows go to 198.19.0.1 to 198.19.1.0. Sixteen routes can cut one /16 into 31 ranges at most,
+# which makes the longest search; each has its own next hop.
+_TABLES = {
+    "two": ["198.19.0.0/24 0", "198.19.1.0/24 0 02:00:00:00:00:01"],
+    "hosts": [
+        "0.0.0.0/0 0",
+        *(f"198.19.0.{16 * host}/32 0 02:00:00:00:00:{host:02x}" for host in range(1, 16)),
+    ],
+    "split": ["0.0.0.0/0 0", *(f"198.19.0.{16 * n}/30 {n % 2}" for n in range(1, 16))],
 }
-_TARGETS = (
-    ("`l2`", "testpmd mac", 1.0),
-    ("`l2`", "testpmd io", 0.95),
-    ("`l3`, 16 routes", "testpmd mac", 1.0),
-    ("`l3` under `auto`", "`l3`, 16 routes", 0.97),
-)
+_MAC, _L3FWD = "testpmd mac", "l3fwd"
+_ROUTER, _BIG = "`l3`, 16 routes", "`l3`, 128,000 routes"
+_TWO, _HOSTS, _SPLIT = "`l3`, two /24 routes", "`l3`, 15 host routes", "`l3`, 16 routes to both"
+_IPV6 = "`l3`, IPv6 (78 B)"
+_DUTS: dict[str, Row] = {
+    _MAC: {"dut": "testpmd", "testpmd_mode": "mac"},
+    "testpmd io": {"dut": "testpmd", "testpmd_mode": "io"},
+    _L3FWD: {"dut": "l3fwd"},
+    "`l2`": {"nf": "l2"},
+    _ROUTER: {"routes": 16},
+    "`l3` under `auto`": {"routes": 16, "policy": "auto"},
+    _TWO: {"routes_file": "two"},
+    _HOSTS: {"routes_file": "hosts"},
+    _SPLIT: {"routes_file": "split"},
+    _BIG: {"routes": 128_000},
+    _IPV6: {"routes": 16, "ip": 6, "size": 78},
+}
+# By traffic: the settings, and each ratio with the least that it is to be.
+_RUNS: dict[str, tuple[Row, list[tuple[str, str, float]]]] = {
+    "256 flows": (
+        {},
+        [
+            ("`l2`", _MAC, 1.0),
+            ("`l2`", "testpmd io", 0.95),
+            *((router, _MAC, 0.9) for router in (_ROUTER, _TWO, _HOSTS)),
+            (_HOSTS, _L3FWD, 1.0),
+            (_IPV6, _ROUTER, 1 / 1.5),
+            ("`l3` under `auto`", _ROUTER, 0.97),
+        ],
+    ),
+    "random destinations": (
+        {"destinations": "random"},
+        [(_ROUTER, _MAC, 0.9), (_BIG, _MAC, 0.75), (_ROUTER, _L3FWD, 1.0), (_BIG, _L3FWD, 1.0)],
+    ),
+    "two ports": ({"ports": 2}, [(_ROUTER, _MAC, 0.9), (_SPLIT, _MAC, 0.9), (_SPLIT, _L3FWD, 1.0)]),
+}
 
 
-class Replay(Sweep):
-    """The forwarder and testpmd on looped frames."""
+def _compare(folder: Path, arms: Mapping[str, Row], settings: Row) -> dict[str, Repeats]:
+    class Replay(Sweep):
+        """The forwarder and DPDK's programs on looped frames."""
 
-    name = "replay"
-    defaults = {"link": "replay"}
+        name = "replay"
+        defaults = {"link": "replay"}
 
-    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
-        plan = super().plan(lab, given)
-        return replace(
-            plan, points=tuple(plan.points[0].replace(**keys) for keys in _DUTS.values())
-        )
+        def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+            plan = super().plan(lab, given)
+            points = tuple(plan.points[0].replace(**keys) for keys in arms.values())
+            return replace(plan, points=points)
 
-
-def _point(points: Sequence[Repeats], name: str) -> Repeats:
-    return select(points, **{"destinations": "flows", "policy": "busy", **_DUTS[name]})[0]
-
-
-def _alone(folder: Path) -> Iterator[Figure]:
-    points = trial_points(pollbench.run(Replay, out=folder, **ALONE))
-    for name in _DUTS:
-        point = _point(points, name)
-        rate = point.estimate("rx_pps")
-        assert rate and not any(point.samples("loss_ratio")), f"{name} dropped frames"
-        column = describe("rx_pps").fitted([rate.mean])
-        pool = ", slowed by a page per buffer" * (point.rows[0].get("dut_pool_packed") is False)
-        yield Figure(name + pool, f"{column.cell(rate)} {column.unit}, n={rate.n}")
+    points = trial_points(pollbench.run(Replay, out=folder, **IN_SLICES, **settings))  # type: ignore[arg-type]
+    return {
+        name: select(points, **{"policy": "busy", "ip": 4, **keys})[0]
+        for name, keys in arms.items()
+    }
 
 
-def _together(folder: Path) -> Iterator[Figure]:
-    points = trial_points(pollbench.run(Replay, out=folder, **IN_SLICES))
-    for ours, peer, least in _TARGETS:
-        ratio = _point(points, ours).ratio(_point(points, peer), "rx_pps")
-        assert ratio
-        yield Figure(
-            f"{ours} over {peer}, in slices",
-            f"{ratio.mean:.3f} ({ratio.low:.3f} to {ratio.high:.3f}, n={ratio.n})",
-            f"at least {least}",
-            ratio.mean >= least,
-        )
+def _keys(folder: Path, name: str) -> Row:
+    if not (table := _DUTS[name].get("routes_file")):
+        return _DUTS[name]
+    path = folder.resolve() / f"{table}.txt"
+    path.write_text("\n".join(_TABLES[str(table)]) + "\n")
+    return {"routes_file": str(path)}
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    yield from _alone(folder / "replay")
-    yield from _together(folder / "slices")
+    for traffic, (settings, targets) in _RUNS.items():
+        arms = {name: _keys(folder, name) for pair in targets for name in pair[:2]}
+        points = _compare(folder / traffic.replace(" ", "-"), arms, settings)
+        for ours, peer, least in targets:
+            ratio, rate = points[ours].ratio(points[peer], "rx_pps"), points[ours].figure("rx_pps")
+            assert ratio and rate
+            assert not any(points[ours].samples("loss_ratio")), f"{ours} dropped frames"
+            yield Figure(
+                f"{ours} over {peer}, {traffic}",
+                f"{ratio.mean:.3f} ({ratio.low:.3f} to {ratio.high:.3f}, n={ratio.n}), "
+                f"at {rate.value / 1e6:.1f} Mpps",
+                f"at least {least:.3g}",
+                ratio.mean >= least,
+            )

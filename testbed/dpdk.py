@@ -78,6 +78,7 @@ PARTS = (
         ("ipsec",),
         needed=_runs(Trait.ENTERS_TUNNEL, Trait.LEAVES_TUNNEL),
     ),
+    Part("the library acl", "nf=acl", ("acl",), needed=_runs(Trait.CLASSIFIES)),
     Part("the library cryptodev", "function that encrypts", ("cryptodev",), needed=_encrypts),
     _crypto_driver("ipsec_mb"),
     _crypto_driver("openssl"),

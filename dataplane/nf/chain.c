@@ -6,6 +6,7 @@
 #include "nf/exact_match.h"
 #include "nf/flow_export.h"
 #include "nf/routes.h"
+#include "nf/rules.h"
 #include "nf/set.h"
 
 #ifdef RTE_LIB_CRYPTODEV
@@ -14,12 +15,16 @@
 
 #define MAX_STAGES 8
 
-extern const struct nf_ops nf_l2, nf_l3, nf_l3_em, nf_l4, nf_monitor, nf_firewall, nf_dedup,
+extern const struct nf_ops nf_l2, nf_l3, nf_l3_em, nf_l4, nf_monitor, nf_firewall, nf_acl, nf_dedup,
     nf_dedup_decode, nf_ipsec, nf_ipsec_in, nf_synthetic, nf_aes, nf_crc;
 
 /* clang-format off */
 static const struct nf_ops *const functions[] = {
-    &nf_l2, &nf_l3, &nf_l3_em, &nf_l4, &nf_monitor, &nf_firewall, &nf_dedup, &nf_dedup_decode,
+    &nf_l2, &nf_l3, &nf_l3_em, &nf_l4, &nf_monitor, &nf_firewall,
+#ifdef RTE_LIB_ACL
+    &nf_acl,
+#endif
+    &nf_dedup, &nf_dedup_decode,
 #ifdef RTE_LIB_IPSEC
     &nf_ipsec, &nf_ipsec_in,
 #endif
@@ -31,7 +36,7 @@ static const struct nf_ops *const functions[] = {
 };
 /* The options that several functions take. */
 static const char *const groups[] = {
-    nf_routes_declaration, nf_flows_declaration, nf_dedup_declaration,
+    nf_routes_declaration, nf_flows_declaration, nf_rules_declaration, nf_dedup_declaration,
 #ifdef RTE_LIB_CRYPTODEV
     nf_tunnels_declaration, nf_crypto_declaration,
 #endif
@@ -43,7 +48,7 @@ static const char *const groups[] = {
 static const struct {
     const char *function;
     const char *library;
-} optional[] = {{"ipsec", "ipsec"}, {"ipsec-in", "ipsec"}, {"aes", "cryptodev"}};
+} optional[] = {{"acl", "acl"}, {"ipsec", "ipsec"}, {"ipsec-in", "ipsec"}, {"aes", "cryptodev"}};
 
 struct nf_chain {
     unsigned length;

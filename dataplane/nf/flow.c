@@ -103,6 +103,20 @@ enum nf_verdict nf_parse(const struct rte_mbuf *packet, struct nf_flow *flow,
     return parse_transport(frame, readable, fragment == WHOLE, flow, layout);
 }
 
+uint16_t nf_parse_burst(struct rte_mbuf **packets, uint16_t count, struct nf_drops *drops,
+                        struct nf_flow flows[])
+{
+    uint16_t kept = 0;
+    for (unsigned i = 0; i < count; i++)
+        rte_prefetch0(nf_frame(packets[i]));
+    for (unsigned i = 0; i < count; i++) {
+        struct nf_layout layout;
+        if (nf_survives(drops, packets[i], nf_parse(packets[i], &flows[kept], &layout)))
+            packets[kept++] = packets[i];
+    }
+    return kept;
+}
+
 enum nf_verdict nf_parse_payload(const struct rte_mbuf *packet, struct nf_flow *flow,
                                  struct nf_layout *layout)
 {
@@ -156,15 +170,9 @@ uint16_t nf_flow_table_lookup(const struct rte_hash *table, struct rte_mbuf **pa
                               uint16_t count, struct nf_drops *drops, struct nf_flow_burst *burst)
 {
     const void *keys[NF_MAX_BURST];
-    uint16_t kept = 0;
-    for (unsigned i = 0; i < count; i++)
-        rte_prefetch0(nf_frame(packets[i]));
-    for (unsigned i = 0; i < count; i++) {
-        struct nf_layout layout;
-        keys[kept] = &burst->flows[kept];
-        if (nf_survives(drops, packets[i], nf_parse(packets[i], &burst->flows[kept], &layout)))
-            packets[kept++] = packets[i];
-    }
+    const uint16_t kept = nf_parse_burst(packets, count, drops, burst->flows);
+    for (unsigned i = 0; i < kept; i++)
+        keys[i] = &burst->flows[i];
     for (unsigned first = 0; first < kept; first += RTE_HASH_LOOKUP_BULK_MAX)
         rte_hash_lookup_bulk(table, keys + first,
                              RTE_MIN(kept - first, (unsigned)RTE_HASH_LOOKUP_BULK_MAX),

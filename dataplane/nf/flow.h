@@ -39,6 +39,10 @@ enum nf_verdict nf_parse(const struct rte_mbuf *packet, struct nf_flow *flow,
 enum nf_verdict nf_parse_payload(const struct rte_mbuf *packet, struct nf_flow *flow,
                                  struct nf_layout *layout);
 
+/* Drops malformed packets, gives the others' flows and returns their number. */
+uint16_t nf_parse_burst(struct rte_mbuf **packets, uint16_t count, struct nf_drops *drops,
+                        struct nf_flow flows[]);
+
 /* A burst's flows, and their positions in a table: negative for those that are not in it. */
 struct nf_flow_burst {
     struct nf_flow flows[NF_MAX_BURST];

@@ -45,6 +45,9 @@ int nf_defer(const struct nf_setup *setup, void (*release)(void *resource), void
 void *nf_allocate(const struct nf_setup *setup, size_t bytes);
 /* A socket id from which a DPDK library can allocate this much of such memory; or -1. */
 int nf_library_socket(const struct nf_setup *setup, size_t bytes);
+/* The same for a library that cannot say beforehand how much it needs, and that writes to all it
+ * takes: the rest never becomes resident. */
+int nf_library_socket_for_up_to(const struct nf_setup *setup, size_t bytes);
 /* What build() returns, calling it once per NUMA node, or once per process. */
 void *nf_per_node(const struct nf_setup *setup, void *(*build)(const struct nf_setup *));
 void *nf_per_process(const struct nf_setup *setup, void *(*build)(const struct nf_setup *));

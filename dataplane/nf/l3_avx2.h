@@ -1,10 +1,20 @@
-/* l3's common case, eight packets at a time: IPv4 without options, whose next hop one load finds.
- */
+/* l3's common case, IPv4 without options, eight packets at a time. */
 #ifndef POLLBENCH_NF_L3_AVX2_H
 #define POLLBENCH_NF_L3_AVX2_H
 
 #include "nf/lpm.h"
 #include "nf/packet.h"
+
+/* Up to 28 routes cut the IPv4 addresses into so few ranges that registers can search them, for
+ * eight packets at once. That spares a burst the cache misses of the table. */
+#define NF_FEW_RANGES 64
+#define NF_FIRST_RANGE (NF_MAX_NEXT_HOPS + 1) /* they count as further next hops */
+
+struct nf_few_ranges {
+    /* Range 8g + i ends at ends[i][g], less 2^31; the last of each group also at group_ends[g]. */
+    _Alignas(32) int32_t ends[NF_EIGHT][NF_EIGHT];
+    int32_t group_ends[NF_EIGHT];
+};
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -61,15 +71,21 @@ static inline nf_words nf_add_halves(nf_words words)
     return (words & 0xffff) + (words >> 16);
 }
 
+/* The same less 0x10000, in fewer instructions. */
+static inline nf_words nf_add_signed_halves(nf_words words)
+{
+    return (nf_words)_mm256_madd_epi16((__m256i)(words ^ 0x80008000), _mm256_set1_epi16(1));
+}
+
 /* Which of them nf_check_routable() would pass as IPv4 without options. */
 static inline nf_ints nf_are_plain_ipv4(const struct nf_eight_headers *headers,
                                         nf_words frame_bytes)
 {
     const nf_words ip_bytes = nf_swap_bytes(headers->version_length) & 0xffff;
-    const nf_words sum = nf_add_halves(headers->version_length) +
-                         nf_add_halves(headers->id_fragment) +
-                         nf_add_halves(headers->ttl_checksum) + nf_add_halves(headers->source) +
-                         nf_add_halves(headers->destination);
+    const nf_words sum =
+        nf_add_signed_halves(headers->version_length) + nf_add_signed_halves(headers->id_fragment) +
+        nf_add_signed_halves(headers->ttl_checksum) + nf_add_signed_halves(headers->source) +
+        nf_add_signed_halves(headers->destination) + 5 * 0x10000;
     /* The bounds are compared as signed numbers, for which AVX2 has an instruction. */
     const nf_ints ip_end = (nf_ints)ip_bytes + NF_IP;
     return (headers->ether_type >> 16 == RTE_BE16(RTE_ETHER_TYPE_IPV4)) &
@@ -85,70 +101,61 @@ static inline nf_words nf_decrement_ttls(nf_words ttl_checksum)
     return (checksum - (nf_words)(checksum >= 0xffff)) << 16 | ((ttl_checksum & 0xffff) - 1);
 }
 
-static inline bool nf_all(nf_ints truths)
+static inline nf_ints nf_pick(const int32_t eight[NF_EIGHT], nf_ints indices)
 {
-    return _mm256_movemask_epi8((__m256i)truths) == -1;
+    return (nf_ints)_mm256_permutevar8x32_epi32(_mm256_load_si256((const __m256i *)eight),
+                                                (__m256i)indices);
 }
 
-/* As nf_lpm_try_ipv4(). A gather is slow on many CPUs, and a train of packets to one network needs
- * none. */
-static inline nf_ints nf_try_eight(const struct nf_lpm *lpm, nf_words destinations)
+static __rte_always_inline nf_words nf_find_ranges(const struct nf_few_ranges *few,
+                                                   nf_words destinations)
 {
-    const nf_words slots = nf_swap_bytes(destinations) >> (32 - NF_LPM_DIRECT_BITS);
-    if (nf_all(slots == slots[0]))
-        return (nf_ints)_mm256_set1_epi32(lpm->direct[0][slots[0]]);
-    return (nf_ints)_mm256_i32gather_epi32(lpm->direct[0], (__m256i)slots, 4);
+    const nf_ints addresses = (nf_ints)(nf_swap_bytes(destinations) ^ 0x80000000);
+    nf_ints group = {0}, range = {0};
+#pragma GCC unroll 8
+    for (unsigned i = 0; i + 1 < NF_EIGHT; i++)
+        group -= addresses > few->group_ends[i];
+#pragma GCC unroll 8
+    for (unsigned i = 0; i + 1 < NF_EIGHT; i++)
+        range -= addresses > nf_pick(few->ends[i], group);
+    return (nf_words)(group * NF_EIGHT + range);
 }
 
-/* Routes all eight, or changes nothing and returns false. It may read beyond a short frame, but not
- * beyond its buffer. */
-static __rte_always_inline bool nf_route_eight(const struct nf_lpm *lpm,
-                                               const struct nf_egress by_next_hop[],
-                                               struct rte_mbuf *const packets[])
+/* Gives each destination, in network order, the place of its range. */
+static inline void nf_place_among_few(const struct nf_few_ranges *few, uint32_t eight[NF_EIGHT])
 {
-    uint8_t *frames[NF_EIGHT];
+    nf_words words;
+    memcpy(&words, eight, sizeof(words));
+    words = (nf_find_ranges(few, words) + NF_FIRST_RANGE) * NF_LPM_PLACES_PER_NEXT_HOP;
+    memcpy(eight, &words, sizeof(words));
+}
+
+/* If all eight are plain IPv4 that may be routed, lowers their TTLs, gives their destinations and
+ * returns true. It may read beyond a short frame, but not beyond its buffer. */
+static __rte_always_inline bool nf_admit_eight_ipv4(struct rte_mbuf *const packets[],
+                                                    uint8_t *frames[], uint32_t destinations[])
+{
+    uint8_t *loaded[NF_EIGHT];
     nf_words frame_bytes = {0};
 #pragma GCC unroll 8
     for (unsigned i = 0; i < NF_EIGHT; i++) {
-        frames[i] = nf_frame(packets[i]);
+        frames[i] = loaded[i] = nf_frame(packets[i]);
         frame_bytes[i] = packets[i]->data_len;
     }
-    const struct nf_eight_headers headers = nf_load_headers(frames);
-    const nf_ints next_hops = nf_try_eight(lpm, headers.destination);
-    if (unlikely(!nf_all(nf_are_plain_ipv4(&headers, frame_bytes) & (next_hops > 0))))
+    const struct nf_eight_headers headers = nf_load_headers(loaded);
+    if (_mm256_movemask_epi8((__m256i)nf_are_plain_ipv4(&headers, frame_bytes)) != -1)
         return false;
-
+    memcpy(destinations, &headers.destination, sizeof(headers.destination));
     const nf_words ttl_checksums = nf_decrement_ttls(headers.ttl_checksum);
 #pragma GCC unroll 8
     for (unsigned i = 0; i < NF_EIGHT; i++)
-        memcpy(frames[i] + NF_IPV4_TTL, &(uint32_t){ttl_checksums[i]}, sizeof(uint32_t));
-    if (nf_all(next_hops == next_hops[0])) {
-        const struct nf_egress egress = by_next_hop[next_hops[0]];
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < NF_EIGHT; i++)
-            nf_set_macs(frames[i], &egress);
-        nf_set_eight_ports(packets, egress.port);
-    } else {
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < NF_EIGHT; i++)
-            nf_send_to(packets[i], frames[i], &by_next_hop[next_hops[i]]);
-    }
+        memcpy(loaded[i] + NF_IPV4_TTL, &(uint32_t){ttl_checksums[i]}, sizeof(uint32_t));
     return true;
 }
 
-/* Returns how many packets it routed, from the front. */
-static inline size_t nf_route_by_eights(const struct nf_lpm *lpm,
-                                        const struct nf_egress by_next_hop[],
-                                        struct rte_mbuf *const packets[], size_t count)
-{
-    size_t done = 0;
-    while (done + NF_EIGHT <= count && nf_route_eight(lpm, by_next_hop, packets + done))
-        done += NF_EIGHT;
-    return done;
-}
-
 #else
-#define nf_route_by_eights(lpm, by_next_hop, packets, count) 0
+#define nf_admit_eight_ipv4(packets, frames, destinations) false
+#define nf_place_among_few(few, eight) (void)0
 #endif
 
 #endif

@@ -59,14 +59,14 @@ static int bind_to_node(const struct nf_setup *setup, void *start, size_t bytes)
 }
 
 /* Aligned to a huge page. The slack that allows this is never touched, so it costs nothing. */
-static void *from_kernel(const struct nf_setup *setup, size_t bytes)
+static void *reserve(const struct nf_setup *setup, size_t bytes)
 {
     struct mapping *mapping = from_dpdk(setup, sizeof(*mapping));
     if (mapping == NULL)
         return NULL;
     mapping->bytes = bytes + HUGE_PAGE_BYTES;
-    mapping->start =
-        mmap(NULL, mapping->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mapping->start = mmap(NULL, mapping->bytes, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping->start == MAP_FAILED) {
         pb_error_set(setup->error, PB_ERROR_LAB, "use smaller tables",
                      "cannot map %zu MB for a function's table: %s", bytes >> 20, strerror(errno));
@@ -76,8 +76,14 @@ static void *from_kernel(const struct nf_setup *setup, size_t bytes)
     if (nf_defer(setup, unmap, mapping) < 0 || bind_to_node(setup, start, bytes) < 0)
         return NULL;
     madvise(start, bytes, MADV_HUGEPAGE); /* a wish: small pages work too */
+    return start;
+}
+
+static void *from_kernel(const struct nf_setup *setup, size_t bytes)
+{
+    char *start = reserve(setup, bytes);
     const size_t page_bytes = (size_t)getpagesize();
-    for (size_t offset = 0; offset < bytes; offset += page_bytes)
+    for (size_t offset = 0; start != NULL && offset < bytes; offset += page_bytes)
         ((volatile char *)start)[offset] = 0;
     return start;
 }
@@ -96,7 +102,8 @@ static void remove_heap(void *resource)
     rte_malloc_heap_destroy(heap->name);
 }
 
-int nf_library_socket(const struct nf_setup *setup, size_t bytes)
+static int add_heap(const struct nf_setup *setup, size_t bytes,
+                    void *(*map)(const struct nf_setup *, size_t))
 {
     if (rte_eal_has_hugepages())
         return RTE_MAX(setup->socket, 0);
@@ -105,7 +112,7 @@ int nf_library_socket(const struct nf_setup *setup, size_t bytes)
         return -1;
     snprintf(heap->name, sizeof(heap->name), "nf%p", (void *)heap);
     heap->bytes = RTE_ALIGN_CEIL(bytes, HUGE_PAGE_BYTES);
-    heap->start = from_kernel(setup, heap->bytes);
+    heap->start = map(setup, heap->bytes);
     if (heap->start == NULL || nf_defer(setup, remove_heap, heap) < 0)
         return -1;
     if (rte_malloc_heap_create(heap->name) < 0 ||
@@ -114,4 +121,14 @@ int nf_library_socket(const struct nf_setup *setup, size_t bytes)
         return pb_fail_lab(setup->error, "use hugepages, or fewer queues",
                            "cannot give DPDK memory for a table: %s", rte_strerror(rte_errno));
     return rte_malloc_heap_get_socket(heap->name);
+}
+
+int nf_library_socket(const struct nf_setup *setup, size_t bytes)
+{
+    return add_heap(setup, bytes, from_kernel);
+}
+
+int nf_library_socket_for_up_to(const struct nf_setup *setup, size_t bytes)
+{
+    return add_heap(setup, bytes, reserve);
 }

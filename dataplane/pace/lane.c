@@ -10,6 +10,8 @@
 #include "common/drivers.h"
 #include "pace/waiter.h"
 
+#define MASK_BITS ((size_t)64)
+
 int pace_outlet_open(struct pace_outlet *outlet, const struct pace_lane *lane,
                      struct pb_error *error)
 {
@@ -93,21 +95,49 @@ static inline bool can_send_on(const struct pace_outlet *outlet, uint16_t port)
     return port < RTE_MAX_ETHPORTS && outlet->buffers[port] != NULL;
 }
 
+/* Takes the packets that `chosen` has a bit for. */
+static void buffer_for(struct pace_inlet *inlet, uint16_t port, struct rte_mbuf **packets,
+                       uint64_t chosen, uint64_t counts[])
+{
+    struct pace_outlet *outlet = inlet->outlet;
+    if (unlikely(!can_send_on(outlet, port))) {
+        for (; chosen != 0; chosen &= chosen - 1)
+            drop(&packets[__builtin_ctzll(chosen)], 1, &counts[PACE_DROPS_NO_PORT]);
+        return;
+    }
+    struct pace_buffer *buffer = outlet->buffers[port];
+    const size_t full = inlet->batched ? inlet->pairs[port].threshold : PACE_MAX_TX_BATCH;
+    size_t held = buffer->count;
+    inlet->pairs[port].queued += (unsigned)__builtin_popcountll(chosen);
+    for (; chosen != 0; chosen &= chosen - 1) {
+        buffer->packets[held++] = packets[__builtin_ctzll(chosen)];
+        if (held >= full) {
+            transmit(outlet, port, buffer->packets, (uint16_t)held, counts);
+            held = 0;
+        }
+    }
+    buffer->count = (uint16_t)held;
+}
+
+/* Port by port, so that no store's address waits for a packet's port. */
 static void buffer_each(struct pace_inlet *inlet, struct rte_mbuf **packets, uint16_t count,
                         uint64_t counts[])
 {
     struct pace_outlet *outlet = inlet->outlet;
-    for (uint16_t i = 0; i < count; i++) {
-        uint16_t port = packets[i]->port;
-        if (unlikely(!can_send_on(outlet, port))) {
-            drop(&packets[i], 1, &counts[PACE_DROPS_NO_PORT]);
-            continue;
+    for (size_t first = 0; first < count; first += MASK_BITS) {
+        const size_t length = RTE_MIN(count - first, MASK_BITS);
+        uint16_t ports[MASK_BITS];
+        for (size_t i = 0; i < length; i++)
+            ports[i] = packets[first + i]->port;
+        for (uint64_t left = UINT64_MAX >> (MASK_BITS - length); left != 0;) {
+            const uint16_t port = ports[__builtin_ctzll(left)];
+            uint64_t chosen = 0;
+#pragma GCC unroll 8
+            for (size_t i = length; i-- > 0;)
+                chosen = 2 * chosen + (ports[i] == port);
+            buffer_for(inlet, port, packets + first, chosen, counts);
+            left &= ~chosen;
         }
-        struct pace_buffer *buffer = outlet->buffers[port];
-        buffer->packets[buffer->count++] = packets[i];
-        inlet->pairs[port].queued++;
-        if (buffer->count >= (inlet->batched ? inlet->pairs[port].threshold : PACE_MAX_TX_BATCH))
-            empty_buffer(outlet, port, counts);
     }
     outlet->holds_packets = true;
     if (!inlet->batched)

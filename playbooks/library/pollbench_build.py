@@ -19,7 +19,7 @@ from ansible.module_utils.pollbench_sources import unpack_sources
 OLDEST_DPDK = (22, 11)
 # The libraries and drivers that only some runs use. testbed/dpdk.py says which runs.
 OPTIONAL_PARTS = (
-    *("power", "ipsec", "cryptodev", "crypto_ipsec_mb", "crypto_openssl", "mempool_stack"),
+    *("power", "acl", "ipsec", "cryptodev", "crypto_ipsec_mb", "crypto_openssl", "mempool_stack"),
     *("net_memif", "net_vhost", "net_virtio", "net_pcap", "net_af_xdp", "net_af_packet"),
 )
 

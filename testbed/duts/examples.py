@@ -17,6 +17,8 @@ from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import DutKind, End
 from pollbench.testbed.traffic import addresses
 
+_SPARE_MBUFS = 1024
+
 
 def _path(name: str, host: Host) -> str:
     return f"{host.home}/{TOOLS_FOLDER}/examples/{name}"
@@ -58,6 +60,9 @@ def _l3fwd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[str
         path = f"{end.host.scratch}/l3fwd-ipv{version}.cfg"
         end.host.call(files.write_text, path, "".join(lines))
         argv.append(f"--rule_ipv{version}={path}")
+    if held := end.held_mbufs // (end.port_count * point.integer("queues")):
+        # It sizes its pool by the rings, and has no other option for that.
+        argv.append(f"--rx-queue-size={min(held + _SPARE_MBUFS, 2**16 - 1)}")
     return argv + [f"--eth-dest={ids[port]},{mac}" for port, mac in enumerate(peer_macs)]
 
 

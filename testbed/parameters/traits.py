@@ -21,6 +21,7 @@ class Trait(Enum):
     LEAVES_TUNNEL = "leaves an ESP tunnel"
     ENCRYPTS = "uses a crypto device"
     MATCHES_FLOWS = "knows each five-tuple"
+    CLASSIFIES = "uses DPDK's classifier"
     # DUTs
     TAKES_POLICY = "takes a policy"
     IN_KERNEL = "receives through the kernel's driver"

@@ -60,6 +60,7 @@ def test_the_python_of_ubuntu_22_04_is_refused_before_anything_is_made(tmp_path)
     [
         (["net_memif"], {"link": "memif"}, "net_memif, so there is no link=memif"),
         (["ipsec"], {"nf": "l2,ipsec+l2"}, "the library ipsec"),
+        (["acl"], {"nf": "acl"}, "the library acl"),
         (["crypto_ipsec_mb", "crypto_openssl"], {"nf": "aes"}, "a software crypto driver"),
     ],
 )

@@ -77,7 +77,7 @@ def test_it_builds_and_the_doctor_names_what_is_lacking(red_hat):
         assert not any(red_hat.folder.glob(f"usr/**/{name}"))
     lacks = red_hat.provision()["dpdk_lacks"]
     assert set(lacks) == {
-        *("power", "ipsec", "crypto_ipsec_mb", "crypto_openssl", "mempool_stack"),
+        *("power", "acl", "ipsec", "crypto_ipsec_mb", "crypto_openssl", "mempool_stack"),
         *("net_memif", "net_pcap", "net_af_xdp", "net_af_packet"),
     }
     said = red_hat.run("pollbench", "doctor")

@@ -101,6 +101,9 @@ def test_rules_as_other_tools_write_them(forward, rules, denied, checked):
     outcome = forward("firewall", FRAMES, rules_file=saved(forward, rules.encode()))
     assert outcome.frames == outcome.readdressed(FRAMES[: 2 - denied])
     assert outcome.values["firewall_rules_checked"] == checked
+    assert (
+        forward("acl", FRAMES, rules_file=saved(forward, rules.encode())).frames == outcome.frames
+    )
 
 
 def test_keys_come_from_a_spreadsheet_too(forward):

@@ -73,11 +73,11 @@ def mixed():
 class RandomRoutes:
     """Nested prefixes of every length over two ports, and frames to both edges of each."""
 
-    def __init__(self, count):
+    def __init__(self, count, clusters=12, by_version=False):
         chance = random.Random(2)
         self.next_hops = {}
         for kind, bits, top in ((ipaddress.IPv4Network, 32, 4), (ipaddress.IPv6Network, 128, 2)):
-            roots = [top << bits - 4 | chance.getrandbits(bits - 4) for _ in range(12)]
+            roots = [top << bits - 4 | chance.getrandbits(bits - 4) for _ in range(clusters)]
             for _ in range(count):
                 address = chance.choice(roots) ^ chance.getrandbits(chance.randrange(1, bits - 4))
                 network = kind((address, chance.randint(6, bits)), strict=False)
@@ -90,6 +90,8 @@ class RandomRoutes:
         edges = [(network[0] - 1, network[0], network[-1]) for network in self.next_hops]
         self.addresses = [address for edge in edges for address in edge]
         chance.shuffle(self.addresses)
+        if by_version:
+            self.addresses.sort(key=lambda address: address.version)
         self.frames = [frame(ip(dst=str(address))) for address in self.addresses]
         self.aged = [aged(data) for data in self.frames]
         self._longest_first = sorted(self.next_hops, key=lambda network: -network.prefixlen)

@@ -1,4 +1,4 @@
-"""The functions that work on five-tuples: l3-em, l4, monitor and firewall."""
+"""The functions that work on five-tuples: l3-em, l4, monitor, firewall and acl."""
 
 import csv
 import ipaddress
@@ -187,7 +187,30 @@ def test_firewall_obeys_the_first_rule_that_matches(forward):
     assert outcome.values["firewall_rules_checked"] == checked
 
 
-def test_firewall_finds_ports_behind_options_and_extension_headers(forward):
+@pytest.mark.parametrize("count", [1, 8, 30, 1000])
+def test_acl_gives_the_firewalls_answers(forward, count):
+    chance = random.Random(count)
+    path = forward.file(*(" ".join(map(written, random_rule(chance))) for _ in range(count)))
+    frames = [frame_of(flow) for flow in random_flows(500, seed=8)]
+    searched, classified = (
+        forward(nf, frames, rules_file=path, rx_burst=256) for nf in ("firewall", "acl")
+    )
+    assert searched.frames
+    assert searched.drops or count == 1
+    assert (classified.frames, classified.drops) == (searched.frames, searched.drops)
+
+
+def test_acl_holds_the_most_rules(forward):
+    denied = [frame(ip(src=f"10.{n}.{n}.1")) for n in range(50)]
+    searched, classified = (
+        forward(nf, [frame(), frame(ip(6)), *denied], rules=100_000) for nf in ("firewall", "acl")
+    )
+    assert 2 <= len(classified.frames) < 30
+    assert classified.frames == searched.frames
+
+
+@pytest.mark.parametrize("nf", ["firewall", "acl"])
+def test_ports_are_found_behind_options_and_extension_headers(forward, nf):
     networks = [
         ip(options=[IPOption_NOP()] * 8),
         ip(flags="MF"),
@@ -201,7 +224,7 @@ def test_firewall_finds_ports_behind_options_and_extension_headers(forward):
     broken = [frame(ip(len=30), TCP()), frame(ip(6) / IPv6ExtHdrHopByHop(len=200))]
     broken.append(frame(ip(), TCP(dataofs=4)))
     rules = forward.file("deny tcp any any any 22")
-    outcome = forward("firewall", denied + others + broken, rules_file=rules)
+    outcome = forward(nf, denied + others + broken, rules_file=rules)
     assert outcome.frames == outcome.readdressed(others)
     assert outcome.drops == {"firewall": 4, "truncated": 2, "bad_header": 1}
 

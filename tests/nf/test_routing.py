@@ -2,6 +2,7 @@
 
 import ipaddress
 import random
+from collections import Counter
 
 import pytest
 
@@ -30,9 +31,27 @@ def test_l3_routes_as_scapy_would_and_counts_drops_by_reason(forward, burst):
     assert outcome.frames == outcome.readdressed(survivors)
 
 
-def test_l3_takes_the_longest_prefix(forward):
-    routes = router_cases.RandomRoutes(250)
-    routes.check(forward("l3", routes.frames, [], routes_file=forward.file(*routes.lines)))
+@pytest.mark.parametrize(
+    ("count", "clusters", "by_version"),
+    [(250, 12, False), (28, 3, True), (29, 3, True), (500, 1, True)],
+    ids=["mixed", "few", "just not few", "dense"],
+)
+def test_l3_takes_the_longest_prefix(forward, count, clusters, by_version):
+    routes = router_cases.RandomRoutes(count, clusters, by_version)
+    path = forward.file(*routes.lines)
+    routes.check(forward("l3", routes.frames, [], routes_file=path, rx_burst=128))
+
+
+@pytest.mark.parametrize("routes", [16, 100])
+@pytest.mark.parametrize("version", [4, 6])
+def test_l3_finds_one_bad_packet_among_good_ones(forward, version, routes):
+    good, frames, drops = frame(ip(version)), [], Counter()
+    for place, (reason, bad) in enumerate(router_cases.malformed()):
+        frames += [*[good] * (place % 8), bad, *[good] * (7 - place % 8)]
+        drops[reason] += 1
+    outcome = forward("l3", frames, routes=routes, rx_burst=8)
+    assert outcome.drops == drops
+    assert outcome.frames == outcome.readdressed([aged(good)] * (7 * drops.total()))
 
 
 def test_a_file_may_route_what_is_otherwise_unroutable(forward):
@@ -51,7 +70,7 @@ def test_generated_routes_send_all_test_traffic_across(forward, routes):
     outcome = forward("l3", inputs[0] + anywhere, inputs[1], routes=routes)
     expected[1] += map(aged, anywhere)
     assert outcome.ports == [outcome.readdressed(expected[port], port) for port in (0, 1)]
-    assert outcome.values["route_table_bytes"] < (3e6 if routes <= 16 else 100e6)
+    assert outcome.values["route_table_bytes"] < (1e6 if routes <= 16 else 50e6)
 
 
 def test_a_chain_applies_its_functions_in_order(forward):

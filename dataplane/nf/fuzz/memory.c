@@ -16,3 +16,8 @@ int nf_library_socket(const struct nf_setup *setup, size_t bytes __rte_unused)
 {
     return setup->socket;
 }
+
+int nf_library_socket_for_up_to(const struct nf_setup *setup, size_t bytes __rte_unused)
+{
+    return setup->socket;
+}

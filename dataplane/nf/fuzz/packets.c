@@ -15,7 +15,7 @@ static const struct {
     {"l3", false},
     {"l3-em", false},
     {"l4+monitor", true},
-    {"monitor+firewall+synthetic", true},
+    {"monitor+firewall+acl+synthetic", true},
     {"dedup+dedup-decode", true},
     {"dedup-decode", false},
     {"ipsec+ipsec-in", true},

@@ -42,16 +42,18 @@ static uint16_t search_in_sequence(const struct nf_routes *routes, nf_address ad
 static void check_lookups(const struct nf_routes *routes)
 {
     struct nf_lpm lpm;
-    void *memory = malloc(nf_lpm_plan(&lpm, routes));
+    void *memory = calloc(1, nf_lpm_plan(&lpm, routes));
     nf_lpm_build(&lpm, routes, memory);
     for (size_t i = 0; i < 3 * routes->count; i++) {
         const struct nf_route *route = &routes->list[i / 3];
         const nf_address edges[] = {route->address - 1, route->address,
                                     route->address | ~nf_prefix_mask(route->length)};
-        nf_address address = edges[i % 3];
-        uint16_t found = 0;
-        nf_lpm_lookup(&lpm, &address, &route->is_ipv6, &found, 1);
-        REQUIRE(found == search_in_sequence(routes, edges[i % 3], route->is_ipv6));
+        uint8_t address[18] = {0};
+        nf_address_store(edges[i % 3], address);
+        uint32_t found = nf_lpm_start(&lpm, address, route->is_ipv6);
+        nf_lpm_finish(&lpm, (const uint8_t *[]){address}, &found, 1);
+        REQUIRE(found / NF_LPM_PLACES_PER_NEXT_HOP ==
+                search_in_sequence(routes, edges[i % 3], route->is_ipv6));
     }
     free(memory);
 }
