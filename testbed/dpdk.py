@@ -70,8 +70,15 @@ _SOFTWARE_CRYPTO = Part(
     ("crypto_ipsec_mb", "crypto_openssl"),
     needed=lambda point: _encrypts(point) and not point["crypto_device"],
 )
+DRIVERS_POWER = Part(
+    "the library power",
+    "policy=dpdk-pmgmt",
+    ("power",),
+    needed=lambda point: point.has("policy", Trait.WAITS_IN_DRIVER),
+)
 PARTS = (
     _POWER,
+    DRIVERS_POWER,
     Part(
         "the library ipsec",
         "nf=ipsec or ipsec-in",
@@ -104,16 +111,25 @@ def _link_parts(point: Point) -> list[Part]:
     return [part for part in PARTS if link in part.links]
 
 
-def lacking_links(lab: Lab) -> set[str]:
+def _local_stamp(lab: Lab) -> Mapping[str, Any] | None:
     """Of the local lab only, since planning contacts no host."""
     if lab.kind != "local":
-        return set()
+        return None
     path = Path(lab.dut.build or build.build_folder(str(Path.home())), "build.json")
     try:
-        stamp = json.loads(path.read_text())
+        return dict(json.loads(path.read_text()))
     except (OSError, ValueError):
-        return set()
+        return None
+
+
+def lacking_links(lab: Lab) -> set[str]:
+    stamp = _local_stamp(lab)
     return {link for part in PARTS if part.is_lacking(stamp) for link in part.links}
+
+
+def is_known_to_have(lab: Lab, part: Part) -> bool:
+    stamp = _local_stamp(lab)
+    return stamp is not None and not part.is_lacking(stamp)
 
 
 def _dut_parts(rig: Rig, point: Point) -> list[Part]:

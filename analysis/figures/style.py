@@ -52,6 +52,14 @@ _COLOURS = {
     "busy-poll-socket": "#b8a500",
     "kbp": "#8c8c8c",
     "ee-kbp": "#1b7837",
+    "deferred": "#c51b7d",
+    "preferred-busy-poll": "#35978f",
+    # The deployed rules.
+    "ovs-sleep": "#5e3c99",
+    "grout": "#8c510a",
+    "vpp-adaptive": "#00a5c4",
+    "l3fwd-power": "#66a61e",
+    "dpdk-pmgmt": "#252525",
 }
 # A line takes its colour from the first of these keys whose value has one.
 FAMILY_KEYS = ("policy", "receive_path", "dut")

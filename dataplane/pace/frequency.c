@@ -7,6 +7,36 @@
 #include <stdio.h>
 #include <unistd.h>
 
+const char pace_frequency_declaration[] = PB_DECLARATION({
+    "group": "frequency",
+    "help": "For the policies that set the CPU's frequency",
+    "traits": ["scales_frequency"],
+    "options": {
+        "scale_frequency": {
+            "unit": "flag", "default": true,
+            "help": "through rte_power, if the host can"
+        }
+    },
+    "readings": {"frequency_scaled_cpus": {"help": "CPUs whose frequency it could set"}}
+});
+
+void pace_frequency_read(struct pace_frequency *frequency, struct pb_options *options)
+{
+    frequency->wanted = pb_get_uint(options, pace_frequency_declaration, "scale_frequency");
+}
+
+void pace_frequency_take(struct pace_frequency *frequency)
+{
+    if (frequency->wanted)
+        pace_frequency_open(frequency);
+    frequency->wanted = false;
+}
+
+void pace_frequency_report(const struct pace_frequency *frequency, json_t *report)
+{
+    pb_report_count(report, "frequency_scaled_cpus", frequency->scalable);
+}
+
 #ifdef RTE_LIB_POWER
 
 #if RTE_VERSION >= RTE_VERSION_NUM(24, 11, 0, 0)

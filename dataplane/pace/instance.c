@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "pace/frequency.h"
+
 static int check_lane(const struct pace_lane *lane, struct pb_error *error)
 {
     if (lane->source_count == 0 || lane->burst == NULL)
@@ -135,8 +137,9 @@ static int add_waiter(struct pace *pace, struct pace_station *station, struct pb
             fit_doorbell(pace, &station->queues[i], error) < 0)
             return -1;
     }
-    struct pace_waiter_config config = {&pace->plan, station->queues, station->inlet_count,
-                                        station->threads, pace->stop_fd};
+    struct pace_waiter_config config = {&pace->plan,          station->queues,
+                                        station->inlet_count, station->threads,
+                                        pace->stop_fd,        (int)(station - pace->stations)};
     station->waiter = pace_waiter_create(&config, options, error);
     return station->waiter == NULL ? -1 : 0;
 }
@@ -229,5 +232,6 @@ void pace_print_declarations(FILE *out, pb_declaration_printer *print)
 {
     pace_print_policies(out, print);
     print(out, pace_sleep_declaration);
+    print(out, pace_frequency_declaration);
     print(out, pace_batching_declaration);
 }

@@ -212,7 +212,7 @@ struct pace_poll pace_inlet_poll(struct pace_inlet *inlet, uint64_t counts[PACE_
 {
     struct rte_mbuf *packets[PACE_MAX_BURST + PACE_RX_STEP];
     uint16_t count = receive(inlet, packets, counts);
-    struct pace_poll poll = {count, count == inlet->rx_burst};
+    struct pace_poll poll = {count, inlet->rx_burst};
     pb_counter_add(&counts[PACE_POLLS], 1);
     if (inlet->adapts_rx)
         inlet->rx_burst = pace_batcher_next_burst(inlet->rx_burst, count);

@@ -58,7 +58,7 @@ struct pace_inlet {
 
 struct pace_poll {
     uint16_t packets;
-    bool full;
+    uint16_t asked;
 };
 
 int pace_outlet_open(struct pace_outlet *outlet, const struct pace_lane *lane,

@@ -54,13 +54,18 @@ static struct pace_round poll_rounds(const struct pace *pace, struct pace_statio
 {
     struct pace_round round = {0};
     bool full = true;
-    for (unsigned rounds = 0; full && rounds < PACE_UNTOLD_ROUNDS; rounds++) {
+    for (; full && round.rounds < PACE_UNTOLD_ROUNDS; round.rounds++) {
         unsigned packets = 0;
         full = false;
+        round.fullest = 0;
         for (unsigned i = 0; i < station->inlet_count; i++) {
             struct pace_poll poll = pace_inlet_poll(&station->inlets[i], counts);
             packets += poll.packets;
-            full |= poll.full;
+            full |= poll.packets == poll.asked;
+            if (poll.packets >= round.fullest) {
+                round.fullest = poll.packets;
+                round.burst = poll.asked;
+            }
         }
         round.packets += packets;
         round.empty = packets == 0;

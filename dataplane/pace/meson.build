@@ -7,8 +7,9 @@ pace_headers = files('budget.h', 'calibrate.h', 'embed.h', 'frequency.h', 'mode_
 pace_library = static_library('pace-core',
   'batcher.c', 'budget.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
   'loop.c', 'mode_clock.c', 'plan.c', 'queue.c', 'waiter.c',
-  'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/interrupt.c',
-  'policies/metronome.c',
+  'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/dpdk_pmgmt.c',
+  'policies/grout.c', 'policies/interrupt.c', 'policies/l3fwd_power.c', 'policies/metronome.c',
+  'policies/ovs_sleep.c', 'policies/vpp_adaptive.c',
   dependencies: [pace_sleep_dep, dpdk_dep], gnu_symbol_visibility: 'hidden', pic: true,
 )
 pace_dep = declare_dependency(link_with: pace_library, dependencies: [pace_sleep_dep, dpdk_dep])
@@ -42,6 +43,8 @@ if build_tests
     'loop': cc.find_library('rte_net_ring', dirs: libdpdk.get_variable('libdir')),
     'parts': declare_dependency(sources: 'preload/rounds.c'),
     'policies': [],
+    'rivals': declare_dependency(link_args: '-Wl,--wrap=pace_frequency_step_down,' +
+      '--wrap=pace_frequency_step_up,--wrap=pace_frequency_highest'),
   }
     test('pace-' + name, executable('test-pace-' + name, 'tests/test_' + name + '.c',
       dependencies: [pace_dep, cmocka_dep, extra],

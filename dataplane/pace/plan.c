@@ -8,7 +8,8 @@
 
 /* The first is the default. */
 static const struct pace_policy *const policies[] = {
-    &pace_busy, &pace_metronome, &pace_interrupt, &pace_backoff, &pace_auto,
+    &pace_busy,      &pace_metronome, &pace_interrupt,    &pace_backoff,     &pace_auto,
+    &pace_ovs_sleep, &pace_grout,     &pace_vpp_adaptive, &pace_l3fwd_power, &pace_dpdk_pmgmt,
 };
 
 static const struct pace_policy *load(const char *path, struct pb_error *error)

@@ -30,6 +30,9 @@ struct pace_round {
     uint64_t now_ns;
     uint64_t packets; /* since the policy was last told */
     bool empty;       /* the latest round found nothing */
+    uint16_t rounds;  /* since the policy was last told */
+    uint16_t fullest; /* the most packets that a poll of the latest round gave, */
+    uint16_t burst;   /* and what that poll asked for */
 };
 
 /* A vacation, in which nobody polled, and the busy period that emptied the queues after it. */
@@ -40,6 +43,8 @@ struct pace_cycle {
     uint64_t packets;
 };
 
+struct pace_queue;
+
 /* What a policy knows of the queues that it waits for, and of the host. */
 struct pace_site {
     struct pace_costs costs;
@@ -49,6 +54,9 @@ struct pace_site {
     bool has_interrupts;
     uint64_t now_ns;
     uint64_t (*cpu_time_ns)(void); /* of the calling thread */
+    const struct pace_queue *queues;
+    unsigned queue_count;
+    int thread; /* as pace_run() numbers them; -1 in someone else's loop */
 };
 
 /* There is one state for each set of queues, and one thread at a time works on it. Only
@@ -59,7 +67,8 @@ struct pace_policy {
 
     void (*open)(void *state, const struct pace_site *site, struct pb_options *options);
     void (*close)(void *state);
-    /* Comes just before the `next` that tells of the busy period's end. */
+    /* Comes just before the `next` that tells of an empty round; or, if the policy asks to wait
+     * before one, just after that `next`. */
     void (*cycle)(void *state, const struct pace_cycle *cycle);
     struct pace_wait (*next)(void *state, const struct pace_round *round);
     /* With the trait "shares_queues": how long a thread that found the lock taken sleeps. Called
@@ -73,6 +82,7 @@ struct pace_policy {
     void (*report)(void *const states[], unsigned count, uint64_t now_ns, json_t *report);
 };
 
-extern const struct pace_policy pace_busy, pace_metronome, pace_interrupt, pace_backoff, pace_auto;
+extern const struct pace_policy pace_busy, pace_metronome, pace_interrupt, pace_backoff, pace_auto,
+    pace_ovs_sleep, pace_grout, pace_vpp_adaptive, pace_l3fwd_power, pace_dpdk_pmgmt;
 
 #endif

@@ -61,15 +61,19 @@ static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error
     return stop_fd < 0 ? 0 : watch(waiter, stop_fd, EPOLLIN, error);
 }
 
-static struct pace_site survey(const struct pace_waiter *waiter, double threads_per_queue)
+static struct pace_site survey(const struct pace_waiter *waiter,
+                               const struct pace_waiter_config *config)
 {
     struct pace_site site = {
         .costs = waiter->plan->costs,
-        .threads_per_queue = threads_per_queue,
+        .threads_per_queue = config->threads_per_queue,
         .depth = UINT32_MAX,
         .has_interrupts = waiter->epoll_fd >= 0,
         .now_ns = pace_now_ns(waiter->plan),
         .cpu_time_ns = pace_cpu_time_ns,
+        .queues = waiter->queues,
+        .queue_count = waiter->queue_count,
+        .thread = config->thread,
     };
     for (unsigned i = 0; i < waiter->queue_count; i++) {
         const struct pace_queue *queue = &waiter->queues[i];
@@ -94,7 +98,7 @@ static int set_up(struct pace_waiter *waiter, const struct pace_waiter_config *c
     waiter->state = pace_allocate(1, policy->state_bytes, error);
     if (waiter->state == NULL)
         return -1;
-    struct pace_site site = survey(waiter, config->threads_per_queue);
+    struct pace_site site = survey(waiter, config);
     if (policy->open != NULL)
         policy->open(waiter->state, &site, options);
     return pb_options_check(options, error);
@@ -201,9 +205,11 @@ struct pace_wait pace_waiter_tell(struct pace_waiter *waiter, const struct pace_
 void pace_waiter_leave(struct pace_waiter *waiter, struct pace_wait wait)
 {
     pace_plan_check_wait(waiter->plan, wait);
-    waiter->cycle.wait = wait;
     if (!waiter->timed_out)
         waiter->left_ns = pace_now_ns(waiter->plan);
+    if (waiter->in_busy_period)
+        end_busy_period(waiter, waiter->left_ns);
+    waiter->cycle.wait = wait;
 }
 
 void pace_waiter_block(struct pace_waiter *waiter, int timeout_ms)

@@ -53,6 +53,7 @@ struct pace_waiter_config {
     unsigned queue_count;
     double threads_per_queue;
     int stop_fd; /* ends pace_waiter_block while it is readable; or -1 */
+    int thread;  /* as in pace_site */
 };
 
 struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,

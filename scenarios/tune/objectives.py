@@ -11,6 +11,7 @@ from pollbench.analysis.columns import Column, describe
 from pollbench.analysis.statistics import points as stored
 from pollbench.analysis.store.records import Readings, Trial
 from pollbench.analysis.views import Row, Value
+from pollbench.testbed import dpdk
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.links.table import LINKS
 from pollbench.testbed.parameters.c_parts import CPart
@@ -38,10 +39,15 @@ _UNTIMED_MISS = 1e9
 
 
 def usable_policies(lab: Lab, given: Settings) -> list[str]:
-    """Without those that need Rx interrupts, if the user chose a link that has none."""
+    """Without those that the user's links or DUTs cannot take, or that the lab's DPDK may lack."""
     links = [str(link) for link in given.get("link", []) if link]
-    interrupts = lab.cabled or all(link in LINKS and LINKS[link].rx_interrupts for link in links)
-    return [n for n, p in POLICIES.items() if interrupts or Trait.NEEDS_INTERRUPTS not in p.traits]
+    ours = all(dut == "dataplane" for dut in given.get("dut", []))
+    usable = {
+        Trait.NEEDS_INTERRUPTS: lab.cabled
+        or all(link in LINKS and LINKS[link].rx_interrupts for link in links),
+        Trait.WAITS_IN_DRIVER: ours and dpdk.is_known_to_have(lab, dpdk.DRIVERS_POWER),
+    }
+    return [n for n, p in POLICIES.items() if all(usable.get(trait, True) for trait in p.traits)]
 
 
 def knob(point: Point) -> str:

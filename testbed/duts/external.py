@@ -14,7 +14,7 @@ from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Row
 from pollbench.testbed import eal
 from pollbench.testbed.agent import cputime, files, programs, telemetry
-from pollbench.testbed.duts import calibration, own_code, paced
+from pollbench.testbed.duts import calibration, own_code, paced, preload
 from pollbench.testbed.hosts.host import Host
 from pollbench.testbed.hosts.process import Command, Process
 from pollbench.testbed.hosts.rig import Rig
@@ -233,6 +233,7 @@ def _start(
 def program_needs(rig: Rig, point: Point, name: str, if_missing: str = "") -> list[str]:
     if not (path := rig.dut.call(files.which, name)):
         raise LabError(f"{rig.dut.name}: there is no program '{name}'", if_missing)
+    preload.refuse_policy(point)
     pace = paced.needs(rig.dut, path) if paced.is_paced(point) else ()
     return [path, *pace, *own_code.libraries(rig.dut, point).values()]
 

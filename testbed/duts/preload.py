@@ -19,6 +19,15 @@ from pollbench.testbed.parameters.point import Point, lookup
 LIBRARY = "lib/libpace-preload.so"
 
 
+def refuse_policy(point: Point) -> None:
+    if point.has("policy", Trait.WAITS_IN_DRIVER):
+        raise InputError(
+            f"policy={point['policy']} must know each queue's lcore before the port starts, so it "
+            "cannot be given to another program",
+            "Use it with dut=dataplane, or use the program's own option for it.",
+        )
+
+
 def environment(
     prefix: str,
     point: Point,
@@ -63,6 +72,7 @@ def local_command(
 ) -> tuple[str, dict[str, str]]:
     """The path and the whole environment with which to run a program on this machine."""
     point = _point(given)
+    refuse_policy(point)
     path = shutil.which(program)
     if not path:
         raise InputError(f"there is no program '{program}'", "Check its path, and that it may run.")

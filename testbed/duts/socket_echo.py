@@ -14,7 +14,7 @@ from pollbench.testbed.kernel.network import require_programs
 from pollbench.testbed.kernel.places import PLACES, Place
 from pollbench.testbed.kernel.ports import Port, kernel_ports
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.kinds import Choice, Flag, Time
+from pollbench.testbed.parameters.kinds import Choice, Count, Flag, Time
 from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.parts import Dut, DutKind, Link
@@ -27,6 +27,8 @@ _ADDRESSES = {
 }
 _REQUIRED = {"protocol": "udp", "directions": 1, "ports": 1}
 _EE_KBP = {"receive_path": ("ee-kbp",)}
+_PREFERRED = "preferred-busy-poll"
+_DEFERRING = {"receive_path": tuple(n for n, path in receive_paths.PATHS.items() if path.defers)}
 
 PARAMS = (
     Param("receive_path", Choice(*receive_paths.PATHS), "napi", "how the kernel receives", "dut"),
@@ -37,7 +39,23 @@ PARAMS = (
         "1ms",
         "how long the socket polls before it blocks",
         "dut",
-        {"receive_path": ("busy-poll-socket",)},
+        {"receive_path": ("busy-poll-socket", _PREFERRED)},
+    ),
+    Param(
+        "defer_hard_irqs",
+        Count(1, 1_000_000),
+        2,
+        "timed polls that must find nothing before the interrupt is on again",
+        "dut",
+        _DEFERRING,
+    ),
+    Param(
+        "gro_flush_timeout",
+        Time("1us", "1s"),
+        "200us",
+        "the time between those polls",
+        "dut",
+        _DEFERRING,
     ),
     Param(
         "frequency_control",
@@ -131,6 +149,8 @@ def _echo_command(place: Place, point: Point) -> Command:
     ]
     if point["busy_poll"]:
         argv.append(point.params["busy_poll"].kind.option("busy-poll", point["busy_poll"]))
+    if point["receive_path"] == _PREFERRED:
+        argv.append("--prefer-busy-poll=1")
     return Command(argv, eal.control_cpus(network.host), cpus=layout.application)
 
 

@@ -27,7 +27,7 @@ def _softirq(port: Port, cpus: list[int]) -> None:
         port.network.write(port.name, "queues/rx-0/rps_cpus", mask)
 
 
-def _polled_by_the_socket(port: Port, cpus: list[int]) -> None:
+def _softirq_with_a_napi(port: Port, cpus: list[int]) -> None:
     _give_veth_a_napi(port)
     _softirq(port, cpus)
 
@@ -54,13 +54,17 @@ class ReceivePath:
     # Whether a kernel thread takes a whole CPU.
     spins: bool = False
     uses_kbp: bool = False
+    # Whether a timer polls again, with the interrupt still off, after a poll that found packets.
+    defers: bool = False
 
 
 PATHS: Mapping[str, ReceivePath] = {
     "napi": ReceivePath(_softirq),
     "threaded": ReceivePath(threaded),
     "threaded-busy-poll": ReceivePath(_threaded_busy_poll, spins=True),
-    "busy-poll-socket": ReceivePath(_polled_by_the_socket),
+    "busy-poll-socket": ReceivePath(_softirq_with_a_napi),
+    "deferred": ReceivePath(_softirq_with_a_napi, defers=True),
+    "preferred-busy-poll": ReceivePath(_softirq_with_a_napi, defers=True),
     "kbp": ReceivePath(_kbp, spins=True, uses_kbp=True),
     "ee-kbp": ReceivePath(_kbp, uses_kbp=True),
 }
@@ -119,6 +123,10 @@ def set_path(
     """Call within `changes()` of the port's host. Returns the path's meters."""
     name, host = point.text("receive_path"), port.network.host
     PATHS[name].apply(port, cpus)
+    if PATHS[name].defers:
+        timeout_ns = round(point.seconds("gro_flush_timeout") * 1e9)
+        port.network.write(port.name, "gro_flush_timeout", str(timeout_ns))
+        port.network.write(port.name, "napi_defer_hard_irqs", point.text("defer_hard_irqs"))
     port.steer_interrupts(cpus)
     if not PATHS[name].uses_kbp:
         return []

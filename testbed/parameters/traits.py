@@ -13,6 +13,7 @@ class Trait(Enum):
     NEEDS_INTERRUPTS = "needs Rx interrupts"
     WANTS_INTERRUPTS = "is at its best with Rx interrupts"
     SCALES_FREQUENCY = "sets the CPU's frequency"
+    WAITS_IN_DRIVER = "leaves the waiting to DPDK's library power"
     LEARNS = "learns from the traffic"
     KEEPS_BUDGET = "takes the latency itself as its knob"
     # Functions

@@ -19,12 +19,13 @@
 #define BUFFER_BYTES (2 << 20)
 
 static const char HELP[] =
-    "Usage: pollbench-echo [--port=N] [--threads=N] [--busy-poll-ns=N]\n"
+    "Usage: pollbench-echo [--port=N] [--threads=N] [--busy-poll-ns=N] [--prefer-busy-poll=1]\n"
     "Echoes UDP over IPv4 and IPv6. Requests and replies are JSON lines on standard input and\n"
     "output. Choose its CPUs with taskset.\n\n"
     "  --port=N          0 picks a free one (9)\n"
     "  --threads=N       each has a socket of its own, and flows are hashed over them (1)\n"
-    "  --busy-poll-ns=N  poll the device for this long before blocking: SO_BUSY_POLL (0)\n";
+    "  --busy-poll-ns=N  poll the device for this long before blocking: SO_BUSY_POLL (0)\n"
+    "  --prefer-busy-poll=1  keep the softirq off the device meanwhile: SO_PREFER_BUSY_POLL (0)\n";
 
 enum counter {
     RX_PACKETS,
@@ -46,6 +47,7 @@ struct worker {
 struct server {
     uint16_t port;
     int busy_poll_us;
+    bool prefers_busy_poll;
     unsigned threads;
     struct worker workers[MAX_THREADS];
 };
@@ -97,6 +99,9 @@ static int open_socket(struct server *server, struct pb_error *error)
     if (set_option(fd, SOL_SOCKET, SO_BUSY_POLL, server->busy_poll_us) < 0 && server->busy_poll_us)
         return pb_fail_lab(error, "run as root, on a kernel with CONFIG_NET_RX_BUSY_POLL",
                            "cannot busy-poll the socket: %s", strerror(errno));
+    if (server->prefers_busy_poll && set_option(fd, SOL_SOCKET, SO_PREFER_BUSY_POLL, 1) < 0)
+        return pb_fail_lab(error, "run as root, on Linux 5.11 or later",
+                           "cannot prefer busy polling: %s", strerror(errno));
     if (bind(fd, (struct sockaddr *)&address, length) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &length) < 0)
         return pb_fail_lab(error, "choose a free port, above 1023 unless you are root",
@@ -145,6 +150,7 @@ static int start(struct server *server, struct pb_options *options, struct pb_er
     server->threads = (unsigned)pb_option_uint(options, "threads", 1, 1, MAX_THREADS);
     uint64_t busy_poll_ns = pb_option_uint(options, "busy-poll-ns", 0, 0, PB_NS_PER_S);
     server->busy_poll_us = (int)((busy_poll_ns + 999) / 1000);
+    server->prefers_busy_poll = pb_option_bool(options, "prefer-busy-poll", false);
     if (pb_options_finish(options, error) < 0)
         return -1;
 

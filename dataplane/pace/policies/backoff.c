@@ -1,5 +1,5 @@
-/* DPDK's usual power heuristics, with the thresholds of its l3fwd-power example: the longer a run
- * of empty polls, the longer the wait; the frequency falls with idleness and rises with backlog. */
+/* The longer a run of empty polls, the longer the wait, so it needs no interrupts. The frequency
+ * falls with idleness and rises with backlog. */
 #include <rte_common.h>
 
 #include "pace/frequency.h"
@@ -8,19 +8,15 @@
 static const char declaration[] = PB_DECLARATION({
     "policy": "backoff",
     "help": "pauses, then sleeps ever longer, while polls find nothing",
-    "traits": ["sleeps", "scales_frequency"],
+    "traits": ["sleeps"],
+    "uses": ["frequency"],
     "knob": "max_sleep",
     "options": {
         "max_sleep": {
             "unit": "ns", "range": [1e3, 1e9], "default": 300e3,
             "help": "where the sleeps stop growing"
-        },
-        "scale_frequency": {
-            "unit": "flag", "default": true,
-            "help": "through rte_power, if the host can"
         }
-    },
-    "readings": {"frequency_scaled_cpus": {"help": "CPUs whose frequency it could set"}}
+    }
 });
 
 #define POLLS_BEFORE_PAUSING 10
@@ -38,7 +34,6 @@ struct backoff {
     uint64_t empty_run;
     uint64_t sleep_ns;
 
-    bool takes_frequency; /* still has to: only the polling thread knows its CPU */
     struct pace_frequency frequency;
     uint64_t period_start_ns;
     uint64_t period_idle_ns;
@@ -49,7 +44,7 @@ static void backoff_open(void *state, const struct pace_site *site, struct pb_op
 {
     struct backoff *self = state;
     self->max_sleep_ns = pb_get_uint(options, declaration, "max_sleep");
-    self->takes_frequency = pb_get_uint(options, declaration, "scale_frequency");
+    pace_frequency_read(&self->frequency, options);
     self->period_start_ns = site->now_ns;
 }
 
@@ -68,10 +63,7 @@ static void backoff_cycle(void *state, const struct pace_cycle *cycle)
 /* A run of full bursts, which the policy is told of at once, measures the backlog. */
 static void scale(struct backoff *self, const struct pace_round *round)
 {
-    if (self->takes_frequency) {
-        self->takes_frequency = false;
-        pace_frequency_open(&self->frequency);
-    }
+    pace_frequency_take(&self->frequency);
     if (round->packets > BACKLOG_FOR_HIGHEST)
         pace_frequency_highest(&self->frequency);
     self->period_backlog = RTE_MAX(self->period_backlog, round->packets);
@@ -113,7 +105,7 @@ static void backoff_report(void *const states[], unsigned count, uint64_t now_ns
     (void)now_ns;
     for (unsigned i = 0; i < count; i++) {
         const struct backoff *self = states[i];
-        pb_report_count(report, "frequency_scaled_cpus", self->frequency.scalable);
+        pace_frequency_report(&self->frequency, report);
     }
 }
 

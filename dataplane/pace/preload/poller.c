@@ -75,7 +75,7 @@ static struct pb_options *options_from_environment(struct pb_error *error)
 static struct pace_waiter *make_waiter(const struct pace_queue *queues, unsigned count)
 {
     struct pb_error error = {0};
-    struct pace_waiter_config config = {&shared.plan, queues, count, 1, -1};
+    struct pace_waiter_config config = {&shared.plan, queues, count, 1, -1, -1};
     struct pace_waiter *waiter = pace_waiter_create(&config, shared.options, &error);
     if (waiter == NULL || pb_options_finish(shared.options, &error) < 0)
         fail(&error);

@@ -292,7 +292,7 @@ UNIT_TEST(a_thread_polls_again_between_arming_and_blocking)
     struct pace_plan plan;
     assert_int_equal(pace_plan_open(&plan, options, &error), 0);
     struct pace_waiter *waiter =
-        pace_waiter_create(&(struct pace_waiter_config){&plan, &queue, 1, 1, -1}, options, &error);
+        pace_waiter_create(&(struct pace_waiter_config){&plan, &queue, 1, 1, -1, 0}, options, &error);
     const struct pace_round empty = {.empty = true};
 
     assert_int_equal(pace_waiter_tell(waiter, &empty).kind, PACE_POLL_AGAIN);
