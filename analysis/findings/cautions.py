@@ -24,6 +24,10 @@ _LIMITS_OF_AUTO = {
     "dut_budget_too_tight": "no wait on this host was short enough for it, so auto spun",
     "dut_ring_limits_sleep": "the Rx ring allowed auto less sleep than the budget did; to save "
     "more, raise ring_size or lower peak_rate",
+    "dut_slow_wakeups": "waits ended too late for it, so auto had to spin or missed it",
+    "dut_host_stalls": "auto could not hold it, since the host stalled the thread even as it spun",
+    "dut_overloaded": "auto could not hold it, since more came than the DUT could take",
+    "dut_unseen_work_threads": "a thread had work that pace cannot see, so auto used no interrupts",
 }
 
 
@@ -99,7 +103,13 @@ def _precision(result: Result, points: Sequence[Repeats]) -> list[str]:
 def _limits_of_auto(result: Result) -> list[str]:
     found = []
     for column, consequence in _LIMITS_OF_AUTO.items():
-        limited = [trial for trial in result.records if trial.valid and trial.number(column)]
+        limited = [
+            trial
+            for trial in result.records
+            # Under rate=max an overload is what was asked for.
+            if trial.valid and trial.number(column) and trial.point.get("latency_budget")
+            if (column, trial.point["rate"]) != ("dut_overloaded", "max")
+        ]
         budgets = dict.fromkeys(str(trial.point["latency_budget"]) for trial in limited)
         if limited:
             trials = f"{len(limited)} trial{'s' * (len(limited) > 1)}"

@@ -25,6 +25,8 @@ struct pb_driver {
     bool hides_ring_size;
     /* While a queue's interrupt is off, it does not write back the last few descriptors. */
     bool holds_back_frames;
+    /* It frees sent buffers all at once, when fewer than tx_free_thresh slots are not yet sent. */
+    bool frees_at_once;
     /* rte_eth_read_clock gives the host's time, not that of its Rx timestamps. */
     bool reads_host_clock;
     /* The extended statistics that count drops which imissed leaves out. */
@@ -39,14 +41,15 @@ static inline const struct pb_driver *pb_driver_of(uint16_t port)
     static const struct pb_driver known[] = {
         {"net_memif", SOFTWARE, .copies = true, .shares_ring = true, .any_length = true},
         {"net_vhost", SOFTWARE, .copies = true, .shares_ring = true},
-        {"net_virtio_user", SOFTWARE, .shares_ring = true},
+        {"net_virtio_user", SOFTWARE, .shares_ring = true, .frees_at_once = true},
         {"net_pcap", SOFTWARE, .copies = true},
         {"net_null", SOFTWARE, .copies = true},
         {"net_af_packet", SOFTWARE, .copies = true, .any_length = true},
         {"net_ring", SOFTWARE},
         {"net_tap", SOFTWARE},
         {"net_af_xdp", PB_MISSED_ALWAYS, .in_software = true, .no_wire = true},
-        {"net_virtio", PB_MISSED_NEVER, .no_wire = true, .hides_ring_size = true},
+        {"net_virtio", PB_MISSED_NEVER, .no_wire = true, .hides_ring_size = true,
+         .frees_at_once = true},
         {"net_e1000_igb_vf", .missed = PB_MISSED_NEVER},
         {"net_ixgbe_vf", .missed = PB_MISSED_NEVER},
         {"net_e1000_em", .missed = PB_MISSED_ALWAYS},

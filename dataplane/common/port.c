@@ -12,6 +12,7 @@
 #include "common/random.h"
 #include "common/vhost_wake.h"
 
+#define FREED_AT_ONCE 64
 #define FRAME_OVERHEAD_BYTES (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN)
 #define LINK_POLL_US 500
 
@@ -108,6 +109,21 @@ static int configure(const struct pb_port *port, const struct rte_eth_dev_info *
     return rte_eth_dev_configure(port->id, config->rx_queues, config->tx_queues, &conf);
 }
 
+/* To free a ring of 16,384 buffers at once stalls the thread for 200 us or more, which would show
+ * in every tail as the policy's. */
+static int set_up_tx(const struct pb_port *port, const struct rte_eth_dev_info *info,
+                     uint16_t queue, unsigned socket)
+{
+    struct rte_eth_txconf conf = info->default_txconf;
+    if (pb_driver_of(port->id)->frees_at_once && port->tx_ring_size > 2 * FREED_AT_ONCE) {
+        conf.tx_free_thresh = port->tx_ring_size - FREED_AT_ONCE;
+        /* It refuses if the device's ring is smaller than was asked for. */
+        if (rte_eth_tx_queue_setup(port->id, queue, port->tx_ring_size, socket, &conf) == 0)
+            return 0;
+    }
+    return rte_eth_tx_queue_setup(port->id, queue, port->tx_ring_size, socket, NULL);
+}
+
 /* Returns the step that failed, with its negative errno in *code, or NULL. */
 static const char *bring_up(struct pb_port *port, const struct rte_eth_dev_info *info,
                             const struct pb_port_config *config, bool own_key, int *code)
@@ -125,7 +141,7 @@ static const char *bring_up(struct pb_port *port, const struct rte_eth_dev_info 
             return "set up an Rx queue (is the pool large enough?)";
     }
     for (uint16_t queue = 0; queue < config->tx_queues; queue++) {
-        *code = rte_eth_tx_queue_setup(port->id, queue, port->tx_ring_size, socket, NULL);
+        *code = set_up_tx(port, info, queue, socket);
         if (*code < 0)
             return "set up a Tx queue";
     }

@@ -37,7 +37,7 @@ void pace_frequency_report(const struct pace_frequency *frequency, json_t *repor
     pb_report_count(report, "frequency_scaled_cpus", frequency->scalable);
 }
 
-#ifdef RTE_LIB_POWER
+#if defined(RTE_LIB_POWER) && !defined(PACE_WITHOUT_POWER)
 
 #if RTE_VERSION >= RTE_VERSION_NUM(24, 11, 0, 0)
 #include <rte_power_cpufreq.h>

@@ -137,9 +137,13 @@ static int add_waiter(struct pace *pace, struct pace_station *station, struct pb
             fit_doorbell(pace, &station->queues[i], error) < 0)
             return -1;
     }
-    struct pace_waiter_config config = {&pace->plan,          station->queues,
-                                        station->inlet_count, station->threads,
-                                        pace->stop_fd,        (int)(station - pace->stations)};
+    struct pace_waiter_config config = {&pace->plan,
+                                        station->queues,
+                                        station->inlet_count,
+                                        station->threads,
+                                        pace->stop_fd,
+                                        (int)(station - pace->stations),
+                                        false};
     station->waiter = pace_waiter_create(&config, options, error);
     return station->waiter == NULL ? -1 : 0;
 }

@@ -2,11 +2,12 @@ pace_sleep_library = static_library('pace-sleep', 'calibrate.c', 'sleep.c',
   dependencies: common_dep, gnu_symbol_visibility: 'hidden', pic: true)
 pace_sleep_dep = declare_dependency(link_with: pace_sleep_library, dependencies: common_dep)
 pace_headers = files('budget.h', 'calibrate.h', 'embed.h', 'frequency.h', 'mode_clock.h', 'pace.h',
-  'plan.h', 'policy.h', 'sleep.h')
+  'plan.h', 'policy.h', 'promise.h', 'sleep.h', 'wait_meter.h')
 
 pace_library = static_library('pace-core',
   'batcher.c', 'budget.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
-  'loop.c', 'mode_clock.c', 'plan.c', 'queue.c', 'waiter.c',
+  'loop.c', 'mode_clock.c', 'plan.c', 'promise.c', 'queue.c', 'telemetry.c', 'wait_meter.c',
+  'waiter.c',
   'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/dpdk_pmgmt.c',
   'policies/grout.c', 'policies/interrupt.c', 'policies/l3fwd_power.c', 'policies/metronome.c',
   'policies/ovs_sleep.c', 'policies/vpp_adaptive.c',
@@ -14,18 +15,30 @@ pace_library = static_library('pace-core',
 )
 pace_dep = declare_dependency(link_with: pace_library, dependencies: [pace_sleep_dep, dpdk_dep])
 
-libpace = shared_library('pace',
-  'preload/account.c', 'preload/poller.c', 'preload/ports.c', 'preload/rounds.c',
+pace_pollers = files('preload/account.c', 'preload/poller.c', 'preload/rounds.c', 'preload/unseen.c')
+libpace = shared_library('pace', pace_pollers, 'preload/ports.c', 'preload/vhost.c',
   link_whole: pace_library,
   dependencies: [pace_sleep_dep, dpdk_dep],
   gnu_symbol_visibility: 'hidden',
   soversion: '0',
   install: true,
 )
-shared_module('pace-preload', 'preload/shim.c',
-  c_args: '-DPACE_SONAME="libpace.so.0"',
+# For a program that holds DPDK itself, and lends it to this. So the archives are named by path,
+# which leaves their DPDK libraries behind. Such a program need not hold the library power.
+pace_archives = [pace_library, pace_sleep_library, common_library]
+shared_module('pace-static', pace_pollers, 'preload/watch.c', 'frequency.c', 'policies/dpdk_pmgmt.c',
+  c_args: '-DPACE_WITHOUT_POWER',
   include_directories: root_include,
-  dependencies: [dpdk_dep.partial_dependency(compile_args: true), cc.find_library('dl')],
+  link_args: [pace_archives[0].full_path(), pace_archives[1].full_path(), pace_archives[2].full_path()],
+  link_depends: pace_archives,
+  dependencies: [dpdk_dep.partial_dependency(compile_args: true), jansson_dep, math_dep, threads_dep,
+    cc.find_library('dl')],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+)
+shared_module('pace-preload', 'preload/shim.c', 'preload/signals.c',
+  include_directories: root_include,
+  dependencies: [dpdk_dep.partial_dependency(compile_args: true), cc.find_library('dl'), threads_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
 )
@@ -41,7 +54,7 @@ if build_tests
   foreach name, extra : {
     'auto': [],
     'loop': cc.find_library('rte_net_ring', dirs: libdpdk.get_variable('libdir')),
-    'parts': declare_dependency(sources: 'preload/rounds.c'),
+    'parts': declare_dependency(sources: ['preload/rounds.c', 'preload/unseen.c']),
     'policies': [],
     'rivals': declare_dependency(link_args: '-Wl,--wrap=pace_frequency_step_down,' +
       '--wrap=pace_frequency_step_up,--wrap=pace_frequency_highest'),

@@ -1,10 +1,14 @@
 #include "pace/plan.h"
 
+#include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/drivers.h"
+
+#define SHORTEST_SLICE_NS 100000
 
 /* The first is the default. */
 static const struct pace_policy *const policies[] = {
@@ -43,6 +47,7 @@ static struct pace_traits traits_of(const char *declaration)
 {
     struct pace_traits traits = {.shares_queues = pb_declares_trait(declaration, "shares_queues")};
     traits.sleeps = traits.shares_queues || pb_declares_trait(declaration, "sleeps");
+    traits.keeps_budget = pb_declares_trait(declaration, "keeps_budget");
     pb_declared_name(declaration, traits.name);
     if (pb_declares_trait(declaration, "needs_interrupts"))
         traits.interrupts = PACE_INTERRUPTS_NEEDED;
@@ -111,8 +116,30 @@ void pace_plan_close(struct pace_plan *plan)
     pace_sleeper_close(&plan->sleeper);
 }
 
+/* A thread that wakes on a busy CPU waits for the running one's slice to end, which takes
+ * milliseconds, unless its own slice is shorter. Its share of the CPU stays the same. Kernels
+ * before 6.12 ignore this. */
+static void ask_for_short_slices(void)
+{
+    /* The kernel's sched_attr, which older C libraries lack. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORTEST_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void pace_plan_enter(const struct pace_plan *plan)
 {
+    if (plan->traits.keeps_budget)
+        ask_for_short_slices();
     if (plan->traits.sleeps)
         pace_sleeper_enter(&plan->sleeper);
 }

@@ -12,6 +12,7 @@ struct pace_traits {
     bool sleeps;        /* takes --sleep, and needs the costs measured */
     bool shares_queues; /* threads take turns behind a try-lock */
     enum pace_interrupts interrupts;
+    bool keeps_budget;
 };
 
 struct pace_plan {

@@ -21,7 +21,9 @@ enum pace_wait_kind {
 
 struct pace_wait {
     enum pace_wait_kind kind;
-    uint64_t ns; /* of a pause or a sleep */
+    /* Of a pause or a sleep. With an interrupt, and unless it is 0: about how often a timer is to
+     * end such a wait, so that a wake-up can be timed. */
+    uint64_t ns;
 };
 
 /* A round is one poll of every queue. Rounds that fill their burst may be told of late, together
@@ -33,7 +35,16 @@ struct pace_round {
     uint16_t rounds;  /* since the policy was last told */
     uint16_t fullest; /* the most packets that a poll of the latest round gave, */
     uint16_t burst;   /* and what that poll asked for */
+    bool unfinished;  /* in someone else's loop: the packets of the latest poll are still in hand */
 };
+
+/* Whether the latest round left nothing behind. Vector drivers give no more than 32 packets,
+ * whatever they are asked for, and some give half of that. */
+static inline bool pace_drained(const struct pace_round *round)
+{
+    return round->empty ||
+           (!round->unfinished && round->fullest < round->burst && round->fullest < 16);
+}
 
 /* A vacation, in which nobody polled, and the busy period that emptied the queues after it. */
 struct pace_cycle {
@@ -41,6 +52,18 @@ struct pace_cycle {
     uint64_t vacation_ns;
     uint64_t busy_ns;
     uint64_t packets;
+    uint64_t wake_ns; /* how late it woke, if a timer ended a wait for an interrupt; or else 0 */
+};
+
+/* How a policy stands with its latency budget, at this moment. */
+struct pace_status {
+    uint64_t budget_ns;
+    bool holding;
+    const char *cause; /* why it is not, or why it saves less than it might; NULL if neither */
+    const char *mode;
+    double late_share;
+    double sleep_overshoot_ns;
+    double wake_latency_ns;
 };
 
 struct pace_queue;
@@ -80,6 +103,11 @@ struct pace_policy {
     /* These two run on the control thread, beside the others. */
     void (*mark)(void *state, uint64_t now_ns);
     void (*report)(void *const states[], unsigned count, uint64_t now_ns, json_t *report);
+
+    bool ends_cycles_drained; /* a busy period ends with pace_drained(), before an empty round */
+    /* With the trait "keeps_budget", both or neither. They run on a thread of DPDK's telemetry. */
+    struct pace_status (*status)(void *state);
+    void (*set_budget)(void *state, uint64_t budget_ns);
 };
 
 extern const struct pace_policy pace_busy, pace_metronome, pace_interrupt, pace_backoff, pace_auto,

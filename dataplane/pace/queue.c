@@ -40,6 +40,8 @@ uint32_t pace_queue_depth(const struct pace_queue *queue)
     const struct pace_source *source = &queue->source;
     if (source->ring != NULL)
         return rte_ring_get_capacity(source->ring);
+    if (queue->foreign)
+        return source->depth;
 
     struct rte_eth_dev_info info;
     if (rte_eth_dev_info_get(source->port, &info) != 0)
@@ -81,7 +83,8 @@ static uint32_t speed_mbps(uint16_t port)
 double pace_queue_line_rate_pps(const struct pace_queue *queue)
 {
     const struct pace_source *source = &queue->source;
-    uint32_t mbps = source->ring != NULL ? RTE_ETH_SPEED_NUM_10G : speed_mbps(source->port);
+    uint32_t mbps =
+        source->ring != NULL || queue->foreign ? RTE_ETH_SPEED_NUM_10G : speed_mbps(source->port);
     return mbps * 1e6 / SMALLEST_FRAME_BITS;
 }
 

@@ -16,6 +16,7 @@ struct pace_doorbell {
 struct pace_queue {
     struct pace_source source;
     struct pace_doorbell *doorbell; /* of a ring that a lane feeds */
+    bool foreign;                   /* neither a port's nor a ring: only its depth is known */
 };
 
 uint32_t pace_queue_depth(const struct pace_queue *queue);

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/report.h"
+#include "pace/telemetry.h"
 
 #define SAMPLE_EVERY_NS 1000000
 #define MAX_EVENTS 16
@@ -27,7 +30,7 @@ void *pace_allocate(size_t count, size_t bytes_each, struct pb_error *error)
 
 static int watch(const struct pace_waiter *waiter, int fd, uint32_t events, struct pb_error *error)
 {
-    struct epoll_event event = {.events = events};
+    struct epoll_event event = {.events = events, .data.fd = fd};
     /* Queues share a descriptor where the port has few interrupt vectors. */
     if (epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0 || errno == EEXIST)
         return 0;
@@ -58,6 +61,9 @@ static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error
                              "policy %s needs Rx interrupts, and port %u has none",
                              waiter->plan->traits.name, waiter->queues[i].source.port);
     }
+    waiter->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (watch(waiter, waiter->timer_fd, EPOLLIN | EPOLLET, error) < 0)
+        return -1;
     return stop_fd < 0 ? 0 : watch(waiter, stop_fd, EPOLLIN, error);
 }
 
@@ -87,7 +93,7 @@ static int set_up(struct pace_waiter *waiter, const struct pace_waiter_config *c
                   struct pb_options *options, struct pb_error *error)
 {
     const struct pace_policy *policy = waiter->plan->policy;
-    if (waiter->plan->traits.interrupts != PACE_INTERRUPTS_UNUSED &&
+    if (waiter->plan->traits.interrupts != PACE_INTERRUPTS_UNUSED && !config->without_interrupts &&
         watch_queues(waiter, config->stop_fd, error) < 0)
         return -1;
     if (policy->series_columns != NULL) {
@@ -101,6 +107,7 @@ static int set_up(struct pace_waiter *waiter, const struct pace_waiter_config *c
     struct pace_site site = survey(waiter, config);
     if (policy->open != NULL)
         policy->open(waiter->state, &site, options);
+    pace_telemetry_add(policy, waiter->state);
     return pb_options_check(options, error);
 }
 
@@ -114,20 +121,32 @@ struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,
     waiter->queues = config->queues;
     waiter->queue_count = config->queue_count;
     waiter->epoll_fd = -1;
+    waiter->timer_fd = -1;
     if (set_up(waiter, config, options, error) == 0)
         return waiter;
     pace_waiter_free(waiter);
     return NULL;
 }
 
-void pace_waiter_free(struct pace_waiter *waiter)
+void pace_waiter_close(struct pace_waiter *waiter)
 {
-    if (waiter == NULL)
+    if (waiter->closed)
         return;
+    waiter->closed = true;
+    pace_telemetry_remove(waiter->state);
     if (waiter->state != NULL && waiter->plan->policy->close != NULL)
         waiter->plan->policy->close(waiter->state);
     if (waiter->epoll_fd >= 0)
         close(waiter->epoll_fd);
+    if (waiter->timer_fd >= 0)
+        close(waiter->timer_fd);
+}
+
+void pace_waiter_free(struct pace_waiter *waiter)
+{
+    if (waiter == NULL)
+        return;
+    pace_waiter_close(waiter);
     pb_series_free(waiter->series);
     free(waiter->state);
     free(waiter);
@@ -140,11 +159,25 @@ static void set_armed(struct pace_waiter *waiter, bool armed)
     waiter->armed = armed;
 }
 
-/* Returns false if the time ran out. */
+/* Returns false if nothing but the time, or the timer, ended it. */
 static bool await_interrupt(const struct pace_waiter *waiter, int timeout_ms)
 {
     struct epoll_event events[MAX_EVENTS];
-    return epoll_wait(waiter->epoll_fd, events, MAX_EVENTS, timeout_ms) != 0;
+    int count = epoll_wait(waiter->epoll_fd, events, MAX_EVENTS, timeout_ms);
+    return count != 0 && (count != 1 || events[0].data.fd != waiter->timer_fd);
+}
+
+/* A packet's interrupt cannot be timed from here, and a timer's can. It is set once for many waits,
+ * since setting it costs as much as one. */
+static void set_timer(struct pace_waiter *waiter)
+{
+    uint64_t now_ns = pb_now_ns();
+    if (now_ns < waiter->timer_due_ns)
+        return;
+    uint64_t due_ns = waiter->timer_due_ns = now_ns + waiter->timer_every_ns;
+    struct itimerspec once = {
+        .it_value = {(time_t)(due_ns / PB_NS_PER_S), (long)(due_ns % PB_NS_PER_S)}};
+    timerfd_settime(waiter->timer_fd, TFD_TIMER_ABSTIME, &once, NULL);
 }
 
 static void end_vacation(struct pace_waiter *waiter)
@@ -162,6 +195,7 @@ static void end_busy_period(struct pace_waiter *waiter, uint64_t now_ns)
     pb_histogram_record(&waiter->periods.busy, waiter->cycle.busy_ns);
     if (waiter->plan->policy->cycle != NULL)
         waiter->plan->policy->cycle(waiter->state, &waiter->cycle);
+    waiter->cycle.wake_ns = 0;
 }
 
 static void sample(struct pace_waiter *waiter, uint64_t now_ns)
@@ -174,26 +208,30 @@ static void sample(struct pace_waiter *waiter, uint64_t now_ns)
 
 struct pace_wait pace_waiter_tell(struct pace_waiter *waiter, const struct pace_round *round)
 {
-    if (waiter->timed_out && round->packets > 0) {
-        pb_counter_add(&waiter->missed_interrupts, !await_interrupt(waiter, 0));
+    bool has_news = round->packets > 0 || waiter->cycle.wake_ns != 0;
+    if (waiter->timed_out && has_news) {
+        pb_counter_add(&waiter->missed_interrupts,
+                       round->packets > 0 && !await_interrupt(waiter, 0));
         waiter->timed_out = false;
         end_vacation(waiter);
     }
     /* A packet that came just before the arming raises no interrupt. So block only once a whole
      * round after it has found nothing. */
-    if (waiter->armed && round->packets == 0)
+    if (waiter->armed && !has_news)
         return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
     if (waiter->armed)
         set_armed(waiter, false);
 
     waiter->cycle.packets += round->packets;
-    if (waiter->in_busy_period && round->empty)
+    if (waiter->in_busy_period &&
+        (waiter->plan->policy->ends_cycles_drained ? pace_drained(round) : round->empty))
         end_busy_period(waiter, round->now_ns);
     struct pace_wait wait = waiter->plan->policy->next(waiter->state, round);
     if (waiter->series != NULL && round->now_ns >= waiter->next_sample_ns)
         sample(waiter, round->now_ns);
 
     if (wait.kind == PACE_AWAIT_INTERRUPT) {
+        waiter->timer_every_ns = wait.ns;
         set_armed(waiter, true);
         return (struct pace_wait){.kind = PACE_POLL_AGAIN};
     }
@@ -214,8 +252,12 @@ void pace_waiter_leave(struct pace_waiter *waiter, struct pace_wait wait)
 
 void pace_waiter_block(struct pace_waiter *waiter, int timeout_ms)
 {
+    if (waiter->timer_every_ns != 0)
+        set_timer(waiter);
     bool raised = await_interrupt(waiter, timeout_ms < 0 && waiter->may_miss ? LONGEST_NIC_BLOCK_MS
                                                                              : timeout_ms);
+    if (waiter->timer_every_ns != 0)
+        waiter->cycle.wake_ns = pace_elapsed_ns(waiter->timer_due_ns, pb_now_ns());
     /* Armed anew through the next round, which then tells a lost interrupt from a quiet link. */
     waiter->timed_out = waiter->may_miss && !raised;
     set_armed(waiter, waiter->timed_out);

@@ -30,6 +30,10 @@ struct pace_waiter {
     const struct pace_queue *queues;
     unsigned queue_count;
     int epoll_fd; /* -1 without interrupts */
+    int timer_fd; /* in that set, to time a wake-up */
+    uint64_t timer_every_ns;
+    uint64_t timer_due_ns;
+    bool closed;
     bool armed;
     bool may_miss;  /* an interrupt, so that no wait for one is endless */
     bool timed_out; /* and found nothing since: to the policy, it is still the same wait */
@@ -52,12 +56,15 @@ struct pace_waiter_config {
     const struct pace_queue *queues; /* must outlive the waiter */
     unsigned queue_count;
     double threads_per_queue;
-    int stop_fd; /* ends pace_waiter_block while it is readable; or -1 */
-    int thread;  /* as in pace_site */
+    int stop_fd;             /* ends pace_waiter_block while it is readable; or -1 */
+    int thread;              /* as in pace_site */
+    bool without_interrupts; /* since the thread has work that raises none */
 };
 
 struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,
                                        struct pb_options *options, struct pb_error *error);
+/* Lets go of the queues and the host. It can still report. */
+void pace_waiter_close(struct pace_waiter *waiter);
 void pace_waiter_free(struct pace_waiter *waiter);
 
 /* Returns what the caller is to do. Pauses and the arming of interrupts are already done. */

@@ -45,8 +45,8 @@ def why_no_preload(path: str) -> list[str]:
         if _is_static(path):
             return [
                 f"{path} is statically linked, so no library can be preloaded into it",
-                "Link it with DPDK's shared libraries (pkg-config --libs libdpdk, without "
-                "--static), or build it on the pace library.",
+                "Link it without -static: DPDK may stay static, but the C library must be shared. "
+                "Or build it on the pace library.",
             ]
         if _gains_rights(path):
             return [

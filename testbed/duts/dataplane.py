@@ -118,10 +118,11 @@ def _port_options(end: End, point: Point, peer_macs: Sequence[str]) -> list[str]
 def _start(rig: Rig, link: Link, point: Point, peer_macs: Sequence[str]) -> Iterator[Dut]:
     end, siblings = link.dut, _siblings(rig, point)
     cpus = eal.dut_worker_cpus(rig.lab, point, siblings)
+    keeps_budget = point.has("policy", Trait.KEEPS_BUDGET)
     argv = [
         *end.launcher,
         _program(rig, point),
-        *eal.arguments(end, cpus, _memory_mb(end, point)),
+        *eal.arguments(end, cpus, _memory_mb(end, point), telemetry=keeps_budget),
         *functions.eal_arguments(rig.lab, point),
         "--",
         *_port_options(end, point, peer_macs),

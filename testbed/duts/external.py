@@ -28,6 +28,7 @@ TERMINATE = signal.SIGTERM
 _MEMORY_MB = 1024
 _PAGE_BYTES, _MBUF_SPARE_BYTES = 4096, 256
 _PACKED = ("--mp-alloc=anon", "--no-iova-contig")
+_FREED_AT_ONCE = 64
 _START_DEADLINE_S = 15
 _START_POLL_S = 0.02
 _COUNTERS = {
@@ -153,6 +154,7 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
     # memif states 1518 bytes, but carries whatever fits the buffers.
     jumbo += [f"--max-pkt-len={largest}"] * (not point.has("link", Trait.PRIVATE_MEMORY))
     ids = eal.port_ids(end)
+    virtio = all(device.startswith("net_virtio_user") for device in eal.port_devices(end))
     workers = eal_words[eal_words.index("--lcores") + 1].count(",")
     return [
         _testpmd_name(end.host),
@@ -162,6 +164,8 @@ def _testpmd(end: End, point: Point, eal_words: list[str], peer_macs: Sequence[s
         f"--nb-cores={workers}",
         *(f"--{name}={queues}" for name in ("rxq", "txq")),
         *(f"--{name}={ring_size}" for name in ("rxd", "txd")),
+        # As our forwarder does. Left alone, virtio frees a whole ring's buffers in one stall.
+        *[f"--txfreet={ring_size - _FREED_AT_ONCE}"] * (virtio and ring_size > 2 * _FREED_AT_ONCE),
         f"--total-num-mbufs={mbufs}",
         *(jumbo if eal.is_jumbo(point) else ()),
         f"--portlist={','.join(map(str, ids))}",

@@ -161,11 +161,6 @@ def _start(rig: Rig, link: Link, point: Point, _: Sequence[str]) -> Iterator[Dut
 
 
 def _validate(lab: Lab, point: Point) -> None:
-    if point.has("link", Trait.DUT_FIRST) and not point.has("policy", Trait.BASELINE, None):
-        raise InputError(
-            f"policy={point['policy']} cannot see Open vSwitch's vhost-user ports",
-            "Use ovs_max_sleep there, or link=vhost.",
-        )
     if 0 < point.seconds("ovs_max_sleep") < 1e-6:
         raise InputError("ovs_max_sleep counts whole microseconds", "Give 0, or 1us or more.")
     calibration.validate(point)

@@ -15,6 +15,7 @@ from pollbench.testbed.duts import own_code
 from pollbench.testbed.parameters import pace
 from pollbench.testbed.parameters.choosing import Parts
 from pollbench.testbed.parameters.point import Point, lookup
+from pollbench.testbed.parameters.traits import Trait
 
 LIBRARY = "lib/libpace-preload.so"
 

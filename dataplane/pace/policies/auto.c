@@ -1,13 +1,16 @@
-/* Spends the least CPU that meets a latency budget, by interrupts, timed sleeps or spinning.
+/* Spends the least CPU that meets a latency budget, by timed sleeps, interrupts or spinning.
  *
- * Sleeps cost the same at every load, so they are the reference: as long as the budget and the ring
- * allow, or spinning if none is that short. Interrupts take over while they are cheaper and on
- * time. Their cost under load is hard to predict, so they are tried now and then. */
+ * A sleep is as long as the budget and the ring allow. Each wait is a sleep or an interrupt,
+ * whichever would have been cheaper over the last few. A way of waiting that makes too many packets
+ * late is shortened, then barred. Spinning is held to the same test, so that stalls which it meets
+ * too are not blamed on the waits. */
 #include <math.h>
 
 #include "pace/budget.h"
 #include "pace/mode_clock.h"
 #include "pace/plan.h"
+#include "pace/promise.h"
+#include "pace/wait_meter.h"
 
 static const char declaration[] = PB_DECLARATION({
     "policy": "auto",
@@ -32,317 +35,413 @@ static const char declaration[] = PB_DECLARATION({
         "interrupt_share": {"help": "of the time, waiting for interrupts"},
         "sleep_share": {"help": "of the time, in timed sleeps"},
         "spin_share": {"help": "of the time, spinning"},
+        "late_share": {"help": "of the packets, over the budget by its own estimate"},
+        "budget_held": {"help": "1 if that is no more than the percentile allows"},
         "ring_limits_sleep": {"help": "1 if the ring would overflow in a sleep of the budget"},
-        "budget_too_tight": {"help": "1 if it mostly spun, since no wait is that short"}
+        "budget_too_tight": {"help": "1 if no wait, or not even the work, is that short"},
+        "slow_wakeups": {"help": "1 if waits ended too late, so that it missed or had to spin"},
+        "host_stalls": {"help": "1 if it lost the CPU for too long even while it spun"},
+        "overloaded": {"help": "1 if the queues did not empty"}
     }
 });
 
-/* The rest of the budget is for the link, which gets slower as bursts grow with the wait. */
-#define WAIT_SHARE 0.93
-#define LINK_NS 3000
+#define LINK_NS 2000
+#define AIM 0.96
+/* Nearly the whole of a vacation counts towards a tail, so any jitter would make packets late. */
+#define TAIL_AIM 0.8
+#define TAIL_ALLOWANCE 0.02
+/* Of a tail's allowance; the rest is for what cannot be seen from here. */
+#define USED_ALLOWANCE 0.8
+#define HIGHEST_OVERSHOOT_QUANTILE 0.95
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
-#define SLEEP_GAIN (1.0 / 32)
+#define MOST_SLEEP_LOAD 0.9
 
-#define HYSTERESIS 0.8
-#define MOST_CORES 0.9 /* interrupts that are expected to take more are not worth a switch */
-#define AS_SPINNING_CORES 0.98
-/* Above this share of a core in work, waiting saves little, and the bursts that follow it overflow
- * the next hop. */
-#define HEAVY_LOAD (2.0 / 3)
-#define HEAVY_HOLD_NS 100000000 /* a stall of the sender is not the end of a heavy load */
-#define PACKET_GAIN (1.0 / 8)
-#define STALE_GAIN (1.0 / 32)
+#define CAUTION_STEP 0.6
+#define MOST_CAUTION 0.3
+#define CAUTION_FADES_NS 1e9
+#define TOLERANCE_FADES_NS 10e9
+
+/* The lead that either wait can have over the other, in waits. */
+#define SLEEPS_LEAD 1.5
+#define INTERRUPTS_LEAD 0.75
 #define POLLS_BEFORE_INTERRUPT 10
-/* After this long without a packet, wait for an interrupt even if the next one will be late. */
-#define SILENCE_NS 100e6
-#define REVIEW_NS 2000000
-#define REVIEW_CYCLES 8
-#define REVIEW_PACKETS 256
-#define LATEST_REVIEW_NS 16000000
 
-/* What has happened since the last review. */
-struct window {
-    uint64_t start_ns;
-    uint64_t cpu_start_ns;
-    uint64_t packets;
-    uint64_t cycles;
-    uint64_t vacation_ns;
-    uint64_t busy_ns;
-    bool had_backlog;
-    bool first_in_mode;
-};
+#define TIMED_WAKE_EVERY_NS 10000000
+#define LATE_WAKES_TO_BAR 2.5
+#define LATE_WAKE_GAIN (1.0 / 16)
+#define TRAFFIC_MEMORY_PACKETS 512.0
+#define RATE_MEMORY_NS 100e6
+#define LEAST_WEIGHT 0.25
+#define MOST_WEIGHT 16
+#define REVIEW_NS 1000000
+#define OVERLOAD_NS 16e6
+#define OVERLOAD_VACATIONS 32
 
 struct automatic {
-    struct pace_budget budget;
-    double ring_ns; /* the longest safe vacation */
+    _Atomic uint64_t asked_ns;
+    uint64_t budget_ns;
+    struct pace_budget budget; /* by which cycles are judged */
+    double ring_ns;            /* the longest safe vacation */
+    struct pace_costs calibrated;
     bool has_interrupts;
-    double wake_ns;
-    uint64_t (*cpu_time_ns)(void);
 
-    double overshoot_ns;
-    double sleep_cost_ns;
-    double wake_cost_ns;
+    struct pace_wait_meter meter;
+    double late_wake_share;
     double packets_per_ns;
-    double packet_ns;             /* the work on one, when bursts are full */
-    double cores;                 /* in the present mode */
-    double work_asleep;           /* the share of time awake, when last it slept, */
-    double packets_per_ns_asleep; /* and the load then */
-    double sleep_ns;
-    double last_packet_ns;
-    uint64_t empty_run;
-    uint64_t busy_since_ns; /* 0 after an empty round */
-    uint64_t backlog_ns;    /* the end of the last round if it found a backlog, or else 0 */
+    double packet_ns;     /* the work on one, while it spins */
+    double full_burst_ns; /* the work on a full burst, after a sleep */
+    double load;          /* the share of a cycle in which it works */
 
     struct pace_standing sleeps;
     struct pace_standing interrupts;
-    bool in_debt;
-    uint64_t heavy_until_ns;
-    struct window window;
+    struct pace_standing spinning;
+    double caution;   /* the share of the longest vacation that it takes */
+    double tolerance; /* twice the share of packets that were late while it spun */
+    double spun_ns;   /* since that was last found */
+    double saving_ns; /* of sleeps over interrupts, lately */
+
+    /* Since the queues were last drained. */
+    struct pace_cycle cycle;
+    bool waited;
+    uint64_t packets;
+    uint64_t busy_since_ns; /* 0 before the first round */
+    double stall_ns;
+    bool slept; /* in the wait before */
+    uint64_t empty_run;
+
+    _Atomic uint64_t told_ns;
+    struct pace_promise promise;
     struct pace_mode_clock clock;
 };
-
-static double longest_vacation_ns(const struct automatic *self)
-{
-    return fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns);
-}
-
-static void set_sleep(struct automatic *self, double sleep_ns)
-{
-    double most_ns =
-        fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns - self->overshoot_ns);
-    self->sleep_ns = fmax(MIN_SLEEP_NS, fmin(sleep_ns, fmin(most_ns, PACE_MAX_SLEEP_NS)));
-}
-
-/* The share of the time between busy periods that sleeping would spend on the CPU. */
-static double sleep_load(const struct automatic *self)
-{
-    return fmin(1, self->sleep_cost_ns / longest_vacation_ns(self));
-}
-
-/* A sleep that seems up to twice too long for the budget is still worth a try, as the shortest ones
- * overshoot less. The ring gets no such benefit of the doubt. */
-static enum pace_mode reference_mode(const struct automatic *self, uint64_t now_ns)
-{
-    double shortest_ns = MIN_SLEEP_NS + self->overshoot_ns;
-    bool fits =
-        shortest_ns <= self->ring_ns && shortest_ns <= 2 * pace_budget_vacation_ns(&self->budget);
-    return fits && now_ns >= self->sleeps.barred_until_ns ? PACE_MODE_SLEEP : PACE_MODE_SPIN;
-}
-
-/* What sleeping would take of a core at this load. Above the load at which the work was last
- * measured this is too low, which leads to a new measurement. */
-static double cores_asleep(const struct automatic *self)
-{
-    double work = self->work_asleep;
-    if (self->packets_per_ns < self->packets_per_ns_asleep)
-        work *= self->packets_per_ns / self->packets_per_ns_asleep;
-    return work + (1 - work) * sleep_load(self);
-}
-
-static enum pace_mode choose(struct automatic *self, uint64_t now_ns)
-{
-    double load = self->packets_per_ns * self->packet_ns;
-    if (load > HEAVY_LOAD * (self->clock.mode == PACE_MODE_HEAVY ? HYSTERESIS : 1))
-        self->heavy_until_ns = now_ns + HEAVY_HOLD_NS;
-    if (now_ns < self->heavy_until_ns)
-        return PACE_MODE_HEAVY;
-    enum pace_mode reference = reference_mode(self, now_ns);
-    if (!self->has_interrupts)
-        return reference;
-    if ((double)now_ns - self->last_packet_ns > SILENCE_NS)
-        return PACE_MODE_INTERRUPT;
-
-    bool sleeps = reference == PACE_MODE_SLEEP;
-    if (self->clock.mode == PACE_MODE_INTERRUPT) {
-        if (self->cores <= fmin(sleeps ? cores_asleep(self) : 1, AS_SPINNING_CORES) &&
-            !self->in_debt)
-            return PACE_MODE_INTERRUPT;
-        pace_standing_bar(&self->interrupts, &self->budget, now_ns);
-        return reference;
-    }
-    bool on_time = self->wake_ns <= self->budget.wait_ns;
-    /* At worst, each packet raises an interrupt. */
-    double most_load = self->packets_per_ns * self->wake_cost_ns;
-    if (on_time && most_load < HYSTERESIS * (sleeps ? sleep_load(self) : MOST_CORES))
-        return PACE_MODE_INTERRUPT;
-    /* A CPU that has only just gone idle wakes faster than was measured. */
-    bool dense = self->packets_per_ns * self->budget.wait_ns > 1;
-    if ((on_time || dense) && now_ns >= self->interrupts.barred_until_ns)
-        return PACE_MODE_INTERRUPT;
-    return reference;
-}
 
 static void approach(double *estimate, double sample, double weight)
 {
     *estimate += fmin(1, weight) * (sample - *estimate);
 }
 
-static void time_backlog(struct automatic *self, uint64_t packets, uint64_t work_ns)
+static double budgets_vacation_ns(const struct automatic *self, bool first)
 {
-    if (packets < PACE_USUAL_BURST)
-        return;
-    self->window.had_backlog = true;
-    double each_ns = (double)work_ns / (double)packets;
-    if (self->packet_ns == 0)
-        self->packet_ns = each_ns;
-    /* The limit keeps stalls out of the estimate. */
-    approach(&self->packet_ns, fmin(each_ns, 2 * self->packet_ns), PACKET_GAIN);
+    struct pace_budget aim = self->budget;
+    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM : AIM;
+    /* A burst may end just as a sleep begins, and then all that it brought waits to the end. A
+     * first sleep in which nothing is late makes up for that last one. */
+    if (first)
+        aim.allowance = 0;
+    double without_work_ns = pace_budget_vacation_ns(&aim);
+    /* A packet waits for its burst, twice over. That grows with the vacation until it is full. */
+    return without_work_ns * fmax(1 - 2 * self->full_burst_ns / aim.wait_ns,
+                                  1 / (1 + 2 * self->load * without_work_ns / aim.wait_ns));
 }
 
-static void learn(struct automatic *self, uint64_t now_ns, uint64_t cpu_ns)
+static double vacation_ns(const struct automatic *self, bool first)
 {
-    const struct window *window = &self->window;
-    double elapsed_ns = (double)(now_ns - window->start_ns);
-    double weight = elapsed_ns / LATEST_REVIEW_NS;
-    approach(&self->packets_per_ns, (double)window->packets / elapsed_ns, weight);
-    /* Without backlogs the estimate is never renewed, so let it fade until a wait tests it. */
-    if (self->clock.mode == PACE_MODE_HEAVY && !window->had_backlog)
-        approach(&self->packet_ns, 0, weight * STALE_GAIN);
-    /* The first window began on the thread that set the policy up. */
-    if (window->cpu_start_ns == 0)
-        return;
-    double used_ns = (double)(cpu_ns - window->cpu_start_ns);
-    approach(&self->cores, used_ns / elapsed_ns, window->first_in_mode ? 1 : weight);
+    return fmax(1, fmin(self->caution * budgets_vacation_ns(self, first), self->ring_ns));
+}
 
-    double awake_ns = elapsed_ns - (double)window->vacation_ns;
-    /* More time awake than on the CPU means that another thread had it. */
-    if (window->cycles == 0 || used_ns <= awake_ns)
+static double sleep_ns(const struct automatic *self)
+{
+    double wanted_ns = vacation_ns(self, !self->slept) - self->meter.overshoot_ns;
+    return fmax(MIN_SLEEP_NS, fmin(wanted_ns, PACE_MAX_SLEEP_NS));
+}
+
+/* By the better of the calibration and the present, since only a try can show that the host is fast
+ * again. */
+static bool a_sleep_fits(const struct automatic *self)
+{
+    double overshoot_ns = fmin(self->meter.overshoot_ns, (double)self->calibrated.sleep.late_ns);
+    double cpu_ns = fmin(self->meter.sleep_cpu_ns, (double)self->calibrated.sleep.cpu_ns);
+    double longest_ns = fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns);
+    return MIN_SLEEP_NS + overshoot_ns <= longest_ns && cpu_ns <= MOST_SLEEP_LOAD * longest_ns;
+}
+
+/* The tail of the calibration's wake-ups is taken for exponential, which overrates it. */
+static bool an_interrupt_fits(const struct automatic *self)
+{
+    double median_ns = (double)self->calibrated.wake.late_ns;
+    double tail_ns = median_ns * fmax(1, -log2(self->budget.allowance) / 2);
+    return self->has_interrupts && tail_ns <= self->budget.wait_ns && median_ns <= self->ring_ns;
+}
+
+/* The budget with the share of late packets that a way of waiting may cause. */
+static struct pace_budget terms(const struct automatic *self)
+{
+    struct pace_budget terms = self->budget;
+    terms.allowance -= (1 - USED_ALLOWANCE) * fmin(terms.allowance, TAIL_ALLOWANCE);
+    terms.allowance += self->tolerance;
+    return terms;
+}
+
+static void judge_sleep(struct automatic *self, uint64_t now_ns)
+{
+    const struct pace_cycle *cycle = &self->cycle;
+    struct pace_budget budget = terms(self);
+    double expected = self->packets_per_ns * (double)(cycle->vacation_ns + cycle->busy_ns);
+    /* A percentile is of packets, so a cycle counts for as much as it carried. */
+    double weight =
+        fmax(LEAST_WEIGHT, fmin((double)cycle->packets / fmax(1, expected), MOST_WEIGHT));
+    bool in_debt = pace_standing_charge(&self->sleeps, &budget,
+                                        weight * pace_budget_excess_ns(&budget, cycle, 0));
+    bool overflows = MIN_SLEEP_NS + self->meter.overshoot_ns > self->ring_ns;
+    if (!in_debt && !overflows)
         return;
-    double cost_ns = (used_ns - awake_ns) / (double)window->cycles;
-    if (self->clock.mode == PACE_MODE_SLEEP) {
-        approach(&self->sleep_cost_ns, cost_ns, weight);
-        approach(&self->work_asleep, awake_ns / elapsed_ns, weight);
-        self->packets_per_ns_asleep = self->packets_per_ns;
-    } else if (self->clock.mode == PACE_MODE_INTERRUPT) {
-        approach(&self->wake_cost_ns, cost_ns, (double)window->cycles / (4 * REVIEW_CYCLES));
+    if (self->caution * CAUTION_STEP >= MOST_CAUTION && sleep_ns(self) > MIN_SLEEP_NS) {
+        self->caution *= CAUTION_STEP;
+        pace_standing_clear(&self->sleeps);
+        return;
     }
+    pace_standing_bar(&self->sleeps, &budget, now_ns);
+    /* An interrupt wakes the CPU in the same way. */
+    if (self->interrupts.barred_until_ns < self->sleeps.barred_until_ns)
+        self->interrupts.barred_until_ns = self->sleeps.barred_until_ns;
+    self->spun_ns = 0;
+}
+
+static void judge_wake(struct automatic *self, uint64_t now_ns)
+{
+    struct pace_budget budget = terms(self);
+    bool late = (double)self->cycle.wake_ns > budget.wait_ns;
+    approach(&self->late_wake_share, late, LATE_WAKE_GAIN);
+    if (!pace_standing_charge(&self->interrupts, &budget,
+                              (late - budget.allowance) * TIMED_WAKE_EVERY_NS))
+        return;
+    pace_standing_bar(&self->interrupts, &budget, now_ns);
+    self->late_wake_share = 0;
+}
+
+static void judge_spin(struct automatic *self, double late_share)
+{
+    struct pace_budget budget = terms(self);
+    double spun_ns = (double)(self->cycle.vacation_ns + self->cycle.busy_ns);
+    self->spun_ns += spun_ns;
+    if (!pace_standing_charge(&self->spinning, &budget, (late_share - budget.allowance) * spun_ns))
+        return;
+    double excess_share = (self->spinning.debt_ns + self->spinning.excused_ns) / self->spun_ns;
+    self->tolerance = fmin(1, 2 * (budget.allowance + excess_share));
+    self->sleeps.barred_until_ns = 0;
+    self->interrupts.barred_until_ns = 0;
+    self->spun_ns = 0;
+    pace_standing_clear(&self->spinning);
+}
+
+static void compare_costs(struct automatic *self)
+{
+    const struct pace_wait_meter *meter = &self->meter;
+    const struct pace_cycle *cycle = &self->cycle;
+    double packets = (double)cycle->packets;
+    double away_ns = fmax(1, (double)cycle->vacation_ns);
+    /* Packets that arrive during a wake-up need none of their own. */
+    double wakes = self->slept ? packets / (1 + packets * meter->wake_ns / away_ns) : packets > 0;
+    double sleeps = away_ns / vacation_ns(self, false);
+    self->saving_ns += wakes * meter->wake_cpu_ns - sleeps * meter->sleep_cpu_ns;
+    self->saving_ns = fmax(-INTERRUPTS_LEAD * meter->wake_cpu_ns,
+                           fmin(self->saving_ns, SLEEPS_LEAD * meter->sleep_cpu_ns));
+}
+
+/* A cycle counts for as much as it carried, so what a burst taught lasts through the silence. */
+static void learn_traffic(struct automatic *self)
+{
+    const struct pace_cycle *cycle = &self->cycle;
+    if (cycle->packets == 0)
+        return;
+    double packets = (double)cycle->packets;
+    double busy_ns = (double)cycle->busy_ns;
+    double weight = fmin(0.5, packets / TRAFFIC_MEMORY_PACKETS);
+    double hop_share = pace_budget_hop_share(&self->budget, cycle);
+    approach(&self->budget.hop_share, hop_share,
+             hop_share > self->budget.hop_share ? 2 * weight : weight / 8);
+    approach(&self->load, busy_ns / fmax(1, busy_ns + (double)cycle->vacation_ns), weight);
+    approach(&self->full_burst_ns, self->budget.burst * busy_ns / packets, weight);
+}
+
+static void after_wait(struct automatic *self, uint64_t now_ns)
+{
+    const struct pace_cycle *cycle = &self->cycle;
+    double packets = (double)cycle->packets;
+    double late = pace_budget_late_share(&self->budget, cycle, self->meter.wake_ns);
+    enum pace_cause cause =
+        self->tolerance > self->budget.allowance ? PACE_HOST_STALLS : PACE_SLOW_WAKEUPS;
+    self->slept = cycle->wait.kind == PACE_SLEEP;
+    if (self->slept) {
+        double planned = fmin(late, self->budget.allowance);
+        pace_promise_count(&self->promise, packets, late - planned, cause);
+        self->promise.fresh.late[PACE_NO_CAUSE] += packets * planned;
+        learn_traffic(self);
+        judge_sleep(self, now_ns);
+    } else {
+        pace_promise_count(&self->promise, packets, fmax(late, self->late_wake_share), cause);
+        if (cycle->wake_ns != 0)
+            judge_wake(self, now_ns);
+    }
+    pace_wait_meter_after(&self->meter, cycle);
+    compare_costs(self);
+}
+
+/* A stall is a vacation that nobody asked for. */
+static void after_spin(struct automatic *self, uint64_t now_ns)
+{
+    double spun_ns = (double)pace_elapsed_ns(self->busy_since_ns, now_ns);
+    self->cycle = (struct pace_cycle){.vacation_ns = (uint64_t)self->stall_ns,
+                                      .busy_ns = (uint64_t)fmax(0, spun_ns - self->stall_ns),
+                                      .packets = self->packets};
+    double late = 0;
+    if (spun_ns > self->budget.wait_ns)
+        late = pace_budget_late_share(&self->budget, &self->cycle, 0);
+    bool stalled = self->stall_ns > pace_budget_burst_ns(&self->budget, &self->cycle);
+    pace_promise_count(&self->promise, (double)self->packets, late,
+                       stalled ? PACE_HOST_STALLS : PACE_BUDGET_TOO_TIGHT);
+    if (self->clock.mode == PACE_MODE_SPIN)
+        judge_spin(self, late);
+}
+
+static enum pace_cause limit(const struct automatic *self)
+{
+    enum pace_mode mode = self->clock.mode;
+    if (mode == PACE_MODE_HEAVY)
+        return PACE_OVERLOADED;
+    if (mode == PACE_MODE_SPIN && (a_sleep_fits(self) || an_interrupt_fits(self)))
+        return a_sleep_fits(self) || self->meter.wake_ns > 2 * (double)self->calibrated.wake.late_ns
+                   ? PACE_SLOW_WAKEUPS
+                   : PACE_BUDGET_TOO_TIGHT;
+    if (mode != PACE_MODE_INTERRUPT && self->ring_ns < budgets_vacation_ns(self, false))
+        return PACE_RING_LIMITS_SLEEP;
+    return mode == PACE_MODE_SPIN ? PACE_BUDGET_TOO_TIGHT : PACE_NO_CAUSE;
+}
+
+/* What the old budget barred, the new one may allow. */
+static void take_budget(struct automatic *self)
+{
+    self->budget_ns = self->asked_ns;
+    self->budget.wait_ns = fmax(1, (double)self->budget_ns - LINK_NS);
+    self->sleeps = self->spinning = (struct pace_standing){0};
+    self->interrupts = (struct pace_standing){.limit_ns = LATE_WAKES_TO_BAR * TIMED_WAKE_EVERY_NS};
+    self->caution = 1;
+    self->tolerance = 0;
 }
 
 static void review(struct automatic *self, uint64_t now_ns)
 {
-    uint64_t cpu_ns = self->cpu_time_ns();
-    learn(self, now_ns, cpu_ns);
-    if (self->clock.mode == PACE_MODE_INTERRUPT) {
-        /* Between cycles it polls, and no packet is late. */
-        const struct window *window = &self->window;
-        uint64_t polling_ns =
-            pace_elapsed_ns(window->start_ns + window->vacation_ns + window->busy_ns, now_ns);
-        self->in_debt = pace_standing_charge(&self->interrupts, &self->budget,
-                                             -self->budget.allowance * (double)polling_ns);
-    }
-    if (self->in_debt && self->clock.mode == PACE_MODE_SLEEP)
-        pace_standing_bar(&self->sleeps, &self->budget, now_ns);
-    enum pace_mode mode = choose(self, now_ns);
-    bool switches = mode != self->clock.mode;
-    if (switches)
-        pace_mode_clock_switch(&self->clock, mode, now_ns);
-    self->in_debt = false;
-    self->window =
-        (struct window){.start_ns = now_ns, .cpu_start_ns = cpu_ns, .first_in_mode = switches};
+    static const char *const modes[PACE_MODES] = {"interrupt", "sleep", "spin", "spin"};
+    double elapsed_ns = fmax(1, (double)pace_elapsed_ns(self->promise.reviewed_ns, now_ns));
+    approach(&self->packets_per_ns, self->promise.fresh.packets / elapsed_ns,
+             elapsed_ns / RATE_MEMORY_NS);
+    approach(&self->tolerance, 0, elapsed_ns / TOLERANCE_FADES_NS);
+    if (self->clock.mode != PACE_MODE_SPIN && self->sleeps.debt_ns == 0)
+        approach(&self->caution, 1, elapsed_ns / CAUTION_FADES_NS);
+    if (self->budget_ns != self->asked_ns)
+        take_budget(self);
+    pace_promise_review(&self->promise, now_ns, limit(self),
+                        (struct pace_status){.budget_ns = self->budget_ns,
+                                             .mode = modes[self->clock.mode],
+                                             .sleep_overshoot_ns = self->meter.overshoot_ns,
+                                             .wake_latency_ns = self->meter.wake_ns});
 }
 
-static bool review_is_due(const struct automatic *self, uint64_t now_ns)
+static enum pace_mode choose(const struct automatic *self, uint64_t now_ns)
 {
-    const struct window *window = &self->window;
-    if (now_ns <= window->start_ns)
-        return false;
-    bool enough = window->cycles >= REVIEW_CYCLES || window->packets >= REVIEW_PACKETS ||
-                  self->clock.mode == PACE_MODE_SPIN || self->clock.mode == PACE_MODE_HEAVY;
-    return self->in_debt || now_ns - window->start_ns >= (enough ? REVIEW_NS : LATEST_REVIEW_NS);
+    bool sleeps = now_ns >= self->sleeps.barred_until_ns && a_sleep_fits(self);
+    if (sleeps && self->saving_ns > 0)
+        return PACE_MODE_SLEEP;
+    if (now_ns >= self->interrupts.barred_until_ns && an_interrupt_fits(self))
+        return PACE_MODE_INTERRUPT;
+    return sleeps ? PACE_MODE_SLEEP : PACE_MODE_SPIN;
+}
+
+static void enter(struct automatic *self, enum pace_mode mode, uint64_t now_ns)
+{
+    if (mode != self->clock.mode)
+        pace_mode_clock_switch(&self->clock, mode, now_ns);
 }
 
 static void auto_open(void *state, const struct pace_site *site, struct pb_options *options)
 {
     struct automatic *self = state;
-    uint64_t budget_ns = pb_get_uint(options, declaration, "latency_budget");
-    double percentile = pb_get_double(options, declaration, "latency_percentile");
+    self->asked_ns = pb_get_uint(options, declaration, "latency_budget");
+    double quantile = pb_get_double(options, declaration, "latency_percentile") / 100;
     double peak_pps = pb_get_double(options, declaration, "peak_rate");
     if (peak_pps == 0)
         peak_pps = site->line_rate_pps;
-    self->budget = (struct pace_budget){fmax(1, WAIT_SHARE * (double)budget_ns - LINK_NS),
-                                        1 - percentile / 100};
+    self->promise.allowance = self->budget.allowance = 1 - quantile;
     self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
-    /* A wake-up's tail cannot be seen from here. Take it for exponential: each halving of the
-     * allowance adds a median. */
-    self->wake_ns = (double)site->costs.wake.late_ns * -log2(self->budget.allowance);
-    self->has_interrupts =
-        site->has_interrupts && (double)site->costs.wake.late_ns <= self->ring_ns;
-    self->cpu_time_ns = site->cpu_time_ns;
-
-    self->overshoot_ns = (double)site->costs.sleep.late_ns;
-    self->sleep_cost_ns = (double)site->costs.sleep.cpu_ns;
-    self->wake_cost_ns = (double)site->costs.wake.cpu_ns;
-    self->last_packet_ns = -INFINITY;
-    set_sleep(self, longest_vacation_ns(self) - self->overshoot_ns);
-    self->window.start_ns = site->now_ns;
+    self->calibrated = site->costs;
+    self->has_interrupts = site->has_interrupts;
+    pace_wait_meter_open(&self->meter, site, fmin(quantile, HIGHEST_OVERSHOOT_QUANTILE));
+    take_budget(self);
+    self->promise.reviewed_ns = site->now_ns;
     pace_mode_clock_start(&self->clock, choose(self, site->now_ns), site->now_ns);
-}
-
-/* Steers the sleep's length until as many packets are late as may be. That takes in the overshoot
- * and its tail. */
-static void after_sleep(struct automatic *self, const struct pace_cycle *cycle, double excess_ns)
-{
-    double late_ns = (double)cycle->vacation_ns - (double)cycle->wait.ns;
-    /* Creeping towards the median keeps stalls out of the estimate. */
-    self->overshoot_ns *= late_ns > self->overshoot_ns ? 1.01 : 0.99;
-    double worst_ns = 2 * longest_vacation_ns(self) / self->budget.allowance;
-    set_sleep(self, self->sleep_ns - SLEEP_GAIN * fmin(excess_ns, worst_ns));
-    if (self->sleep_ns <= MIN_SLEEP_NS || excess_ns < 0)
-        self->in_debt = pace_standing_charge(&self->sleeps, &self->budget, excess_ns);
+    review(self, site->now_ns);
 }
 
 static void auto_cycle(void *state, const struct pace_cycle *cycle)
 {
     struct automatic *self = state;
-    self->window.cycles++;
-    self->window.vacation_ns += cycle->vacation_ns;
-    self->window.busy_ns += cycle->busy_ns;
-    time_backlog(self, cycle->packets, cycle->busy_ns);
-    double excess_ns = pace_budget_excess_ns(&self->budget, cycle, self->wake_ns);
-    if (cycle->wait.kind == PACE_SLEEP)
-        after_sleep(self, cycle, excess_ns);
-    else
-        self->in_debt = pace_standing_charge(&self->interrupts, &self->budget, excess_ns);
+    self->cycle = *cycle;
+    self->waited = true;
 }
 
-/* Saturated queues are never empty, yet the mode that is reported must follow. */
-static struct pace_wait when_busy(struct automatic *self, uint64_t now_ns)
+static void count_round(struct automatic *self, const struct pace_round *round)
 {
-    if (self->busy_since_ns == 0)
-        self->busy_since_ns = now_ns;
-    if (pace_elapsed_ns(self->busy_since_ns, now_ns) > LATEST_REVIEW_NS) {
-        review(self, now_ns);
-        self->busy_since_ns = now_ns;
+    uint64_t last_ns = atomic_load_explicit(&self->told_ns, memory_order_relaxed);
+    atomic_store_explicit(&self->told_ns, round->now_ns, memory_order_relaxed);
+    double gap_ns = last_ns == 0 ? 0 : (double)pace_elapsed_ns(last_ns, round->now_ns);
+    double packets = (double)round->packets;
+    if (packets > 0 && self->clock.mode == PACE_MODE_SPIN)
+        pace_track_quantile(&self->packet_ns, gap_ns / packets, 0.5, 0.1);
+    if (self->busy_since_ns == 0) {
+        self->busy_since_ns = round->now_ns - (uint64_t)gap_ns;
+        self->stall_ns = fmax(0, gap_ns - packets * self->packet_ns);
     }
-    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+    self->packets += round->packets;
+    self->budget.burst = round->burst;
+    self->empty_run = round->packets > 0 ? round->empty : self->empty_run + 1;
 }
 
-static struct pace_wait when_empty(struct automatic *self, uint64_t now_ns)
+static void when_busy(struct automatic *self, uint64_t now_ns)
 {
+    double busy_ns = (double)pace_elapsed_ns(self->busy_since_ns, now_ns) - self->stall_ns;
+    if (busy_ns < OVERLOAD_NS + OVERLOAD_VACATIONS * vacation_ns(self, false))
+        return;
+    enter(self, PACE_MODE_HEAVY, now_ns);
+    pace_promise_count(&self->promise, (double)self->packets, 1, PACE_OVERLOADED);
+    self->packets = 0;
+}
+
+static struct pace_wait when_drained(struct automatic *self, uint64_t now_ns)
+{
+    if (self->clock.mode == PACE_MODE_HEAVY)
+        pace_promise_count(&self->promise, (double)self->packets, 0, PACE_NO_CAUSE);
+    else if (self->waited)
+        after_wait(self, now_ns);
+    else
+        after_spin(self, now_ns);
+    self->waited = false;
+    self->packets = 0;
     self->busy_since_ns = 0;
-    if (review_is_due(self, now_ns))
-        review(self, now_ns);
-    if (self->clock.mode == PACE_MODE_SLEEP)
-        return (struct pace_wait){PACE_SLEEP, (uint64_t)self->sleep_ns};
-    if (self->clock.mode == PACE_MODE_INTERRUPT && ++self->empty_run >= POLLS_BEFORE_INTERRUPT)
-        return (struct pace_wait){.kind = PACE_AWAIT_INTERRUPT};
-    return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+
+    enum pace_mode mode = choose(self, now_ns);
+    enter(self, mode, now_ns);
+    /* Where they are the dearer wait, the next packet is likely to be close behind. */
+    bool lingers = self->saving_ns > 0 && self->empty_run < POLLS_BEFORE_INTERRUPT;
+    if (mode == PACE_MODE_SPIN || (mode == PACE_MODE_INTERRUPT && lingers))
+        return (struct pace_wait){.kind = PACE_POLL_AGAIN};
+    pace_wait_meter_before(&self->meter);
+    if (mode == PACE_MODE_SLEEP)
+        return (struct pace_wait){PACE_SLEEP, (uint64_t)sleep_ns(self)};
+    return (struct pace_wait){PACE_AWAIT_INTERRUPT, TIMED_WAKE_EVERY_NS};
 }
 
 static struct pace_wait auto_next(void *state, const struct pace_round *round)
 {
     struct automatic *self = state;
-    if (round->packets > 0) {
-        self->window.packets += round->packets;
-        self->last_packet_ns = (double)round->now_ns;
-        self->empty_run = 0;
-    }
-    /* A backlog's first round includes the stall that caused it. */
-    if (self->backlog_ns != 0)
-        time_backlog(self, round->packets, pace_elapsed_ns(self->backlog_ns, round->now_ns));
-    self->backlog_ns = round->packets >= PACE_USUAL_BURST && !round->empty ? round->now_ns : 0;
-    return round->empty ? when_empty(self, round->now_ns) : when_busy(self, round->now_ns);
+    struct pace_wait wait = {.kind = PACE_POLL_AGAIN};
+    count_round(self, round);
+    if (pace_drained(round))
+        wait = when_drained(self, round->now_ns);
+    else
+        when_busy(self, round->now_ns);
+    if (round->now_ns >= self->promise.reviewed_ns + REVIEW_NS)
+        review(self, round->now_ns);
+    return wait;
 }
 
 static void auto_sample(const void *state, double values[])
@@ -352,32 +451,46 @@ static void auto_sample(const void *state, double values[])
     values[0] = mode == PACE_MODE_INTERRUPT;
     values[1] = mode == PACE_MODE_SLEEP;
     values[2] = mode == PACE_MODE_SPIN || mode == PACE_MODE_HEAVY;
-    values[3] = self->sleep_ns / PACE_NS_PER_US;
+    values[3] = sleep_ns(self) / PACE_NS_PER_US;
+    values[4] = self->promise.status.holding;
 }
 
 static void auto_mark(void *state, uint64_t now_ns)
 {
     struct automatic *self = state;
     pace_mode_clock_zero(&self->clock, now_ns);
+    pace_promise_mark(&self->promise);
 }
 
 static void auto_report(void *const states[], unsigned count, uint64_t now_ns, json_t *report)
 {
     double spent_ns[PACE_MODES] = {0};
-    bool ring_limits = false;
+    struct pace_promise *promises[PACE_MAX_THREADS];
     for (unsigned i = 0; i < count; i++) {
         struct automatic *self = states[i];
-        pace_mode_clock_add_to(&self->clock, now_ns, spent_ns);
-        ring_limits |= self->ring_ns < pace_budget_vacation_ns(&self->budget);
+        /* Someone else's thread may have stopped polling long ago. */
+        uint64_t latest_ns = self->told_ns + 2 * (TIMED_WAKE_EVERY_NS + self->asked_ns);
+        pace_mode_clock_add_to(&self->clock, RTE_MIN(now_ns, latest_ns), spent_ns);
+        promises[i] = &self->promise;
     }
     double spin_ns = spent_ns[PACE_MODE_SPIN] + spent_ns[PACE_MODE_HEAVY];
     double total_ns = spent_ns[PACE_MODE_INTERRUPT] + spent_ns[PACE_MODE_SLEEP] + spin_ns;
     pb_report_value(report, "interrupt_share", spent_ns[PACE_MODE_INTERRUPT] / total_ns);
     pb_report_value(report, "sleep_share", spent_ns[PACE_MODE_SLEEP] / total_ns);
     pb_report_value(report, "spin_share", spin_ns / total_ns);
-    pb_report_count(report, "ring_limits_sleep", ring_limits);
-    pb_report_count(report, "budget_too_tight",
-                    !ring_limits && spent_ns[PACE_MODE_SPIN] > total_ns / 2);
+    pace_promises_report(promises, count, report);
+}
+
+static struct pace_status auto_status(void *state)
+{
+    struct automatic *self = state;
+    return pace_promise_status(&self->promise);
+}
+
+static void auto_set_budget(void *state, uint64_t budget_ns)
+{
+    struct automatic *self = state;
+    self->asked_ns = budget_ns;
 }
 
 const struct pace_policy pace_auto = {
@@ -386,8 +499,12 @@ const struct pace_policy pace_auto = {
     .open = auto_open,
     .cycle = auto_cycle,
     .next = auto_next,
-    .series_columns = (const char *const[]){"interrupt", "sleep", "spin", "sleep_us", NULL},
+    .series_columns =
+        (const char *const[]){"interrupt", "sleep", "spin", "sleep_us", "holding", NULL},
     .sample = auto_sample,
     .mark = auto_mark,
     .report = auto_report,
+    .ends_cycles_drained = true,
+    .status = auto_status,
+    .set_budget = auto_set_budget,
 };

@@ -35,7 +35,7 @@ struct pmgmt {
     unsigned lcore;
 };
 
-#ifdef RTE_LIB_POWER
+#if defined(RTE_LIB_POWER) && !defined(PACE_WITHOUT_POWER)
 
 #include <rte_power_pmd_mgmt.h>
 

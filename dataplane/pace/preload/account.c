@@ -1,44 +1,131 @@
 #include "pace/preload/account.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <rte_telemetry.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/report.h"
-#include "pace/preload/poller.h"
 
-static const char *report_path;
-static pid_t paced_process;
+/* A thread that polls for less, as one does that empties the queues at the start, is not paced. */
+#define BRIEF_NS UINT64_C(50000000)
 
-static void mark(struct pace_waiter *const waiters[], unsigned count, void *unused __rte_unused)
+static const struct remark {
+    const char *reading;
+    const char *text;
+} remarks[] = {
+    {"budget_too_tight", "no wait on this host was short enough for the budget, so it spun"},
+    {"ring_limits_sleep", "the Rx rings, not the budget, limited the sleeps; to save more, deepen "
+                          "them or state the most that may arrive (PACE_PEAK_RATE_PPS, or "
+                          "--peak-rate)"},
+    {"slow_wakeups", "wake-ups on this host were too slow for the budget"},
+    {"host_stalls", "the budget was missed, since the host stalled the thread even while it spun"},
+    {"overloaded", "more packets came than the program could take"},
+};
+
+static struct {
+    const char *report_path;
+    pid_t process;
+    atomic_uint unseen_work_threads;
+    pthread_mutex_t lock; /* of the rest */
+    struct pace_seat seats[PACE_MAX_THREADS];
+    uint64_t mark_ns;
+    bool finished;
+} account = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void vacate(struct pace_seat *seat)
 {
-    for (unsigned i = 0; i < count; i++)
-        pace_waiter_mark(waiters[i]);
+    pace_waiter_free(seat->waiter);
+    seat->waiter = NULL;
 }
 
-static void add_to(struct pace_waiter *const waiters[], unsigned count, void *report)
+static bool counts(const struct pace_seat *seat)
 {
-    pb_report_count(report, "paced_threads", count);
-    pace_waiters_report(waiters, count, report);
+    if (seat->waiter == NULL)
+        return false;
+    uint64_t now_ns = pace_now_ns(seat->waiter->plan);
+    uint64_t last_ns = seat->last_ns;
+    return pace_elapsed_ns(RTE_MAX(seat->first_ns, account.mark_ns), RTE_MIN(last_ns, now_ns)) >=
+           RTE_MIN(BRIEF_NS, pace_elapsed_ns(account.mark_ns, now_ns) / 2);
 }
 
-/* The program's threads may still be running, so nothing is freed. */
-static void close_policies(struct pace_waiter *const waiters[], unsigned count,
-                           void *unused __rte_unused)
+/* An empty one, or else the oldest that is retired: there are as many seats as threads. */
+static struct pace_seat *free_seat(void)
 {
-    for (unsigned i = 0; i < count && pace_pollers_plan()->policy->close != NULL; i++)
-        pace_pollers_plan()->policy->close(waiters[i]->state);
+    struct pace_seat *oldest = NULL;
+    for (struct pace_seat *seat = account.seats; seat < account.seats + PACE_MAX_THREADS; seat++) {
+        if (seat->waiter == NULL)
+            return seat;
+        if (seat->waiter->closed && (oldest == NULL || seat->first_ns < oldest->first_ns))
+            oldest = seat;
+    }
+    RTE_VERIFY(oldest != NULL);
+    vacate(oldest);
+    return oldest;
 }
 
-static int write_report(void)
+struct pace_seat *pace_account_seat(struct pace_waiter *waiter, const void *thread)
 {
-    if (report_path == NULL)
-        return -1;
+    pthread_mutex_lock(&account.lock);
+    struct pace_seat *seat = free_seat();
+    seat->waiter = waiter;
+    seat->thread = thread;
+    seat->last_ns = seat->first_ns = pace_now_ns(waiter->plan);
+    pthread_mutex_unlock(&account.lock);
+    return seat;
+}
+
+void pace_account_retire(struct pace_seat *seat)
+{
+    pthread_mutex_lock(&account.lock);
+    if (!account.finished)
+        pace_waiter_close(seat->waiter);
+    seat->waiter->closed = true;
+    if (!counts(seat))
+        vacate(seat);
+    pthread_mutex_unlock(&account.lock);
+}
+
+void pace_account_unseen_work(void)
+{
+    account.unseen_work_threads++;
+    fputs("pace: a thread has work besides the queues that pace can see; it now waits only once "
+          "that work has paused too, and never for an interrupt\n",
+          stderr);
+}
+
+static json_t *make_report(void)
+{
     json_t *report = pb_report_create();
-    pace_pollers_with_waiters(add_to, report);
-    int status = json_dump_file(report, report_path, 0);
+    struct pace_waiter *waiters[PACE_MAX_THREADS];
+    const void *threads[PACE_MAX_THREADS];
+    unsigned count = 0;
+    unsigned thread_count = 0;
+    pthread_mutex_lock(&account.lock);
+    for (const struct pace_seat *seat = account.seats; seat < account.seats + PACE_MAX_THREADS;
+         seat++) {
+        if (!counts(seat))
+            continue;
+        bool known = false;
+        for (unsigned i = 0; i < count; i++)
+            known |= threads[i] == seat->thread;
+        thread_count += !known;
+        threads[count] = seat->thread;
+        waiters[count++] = seat->waiter;
+    }
+    pb_report_count(report, "paced_threads", thread_count);
+    pb_report_count(report, "unseen_work_threads", account.unseen_work_threads);
+    pace_waiters_report(waiters, count, report);
+    pthread_mutex_unlock(&account.lock);
+    return report;
+}
+
+/* It takes the report over. */
+static int write_report(json_t *report)
+{
+    int status = account.report_path == NULL ? -1 : json_dump_file(report, account.report_path, 0);
     json_decref(report);
     return status;
 }
@@ -46,7 +133,14 @@ static int write_report(void)
 static int on_mark(const char *command __rte_unused, const char *parameters __rte_unused,
                    struct rte_tel_data *reply)
 {
-    pace_pollers_with_waiters(mark, NULL);
+    pthread_mutex_lock(&account.lock);
+    for (struct pace_seat *seat = account.seats; seat < account.seats + PACE_MAX_THREADS; seat++) {
+        if (seat->waiter == NULL)
+            continue;
+        pace_waiter_mark(seat->waiter);
+        account.mark_ns = pace_now_ns(seat->waiter->plan);
+    }
+    pthread_mutex_unlock(&account.lock);
     return rte_tel_data_string(reply, "marked");
 }
 
@@ -54,7 +148,7 @@ static int on_mark(const char *command __rte_unused, const char *parameters __rt
 static int on_report(const char *command __rte_unused, const char *parameters __rte_unused,
                      struct rte_tel_data *reply)
 {
-    return write_report() == 0 ? rte_tel_data_string(reply, "written") : -1;
+    return write_report(make_report()) == 0 ? rte_tel_data_string(reply, "written") : -1;
 }
 
 static bool says(const json_t *report, const char *name)
@@ -62,37 +156,52 @@ static bool says(const json_t *report, const char *name)
     return json_integer_value(json_object_get(json_object_get(report, "values"), name)) != 0;
 }
 
-static void finish(void)
+/* The program's threads may still be running, so nothing is freed. */
+static void close_policies(void)
 {
-    /* A forked child inherits this handler, but not the threads. */
-    if (getpid() != paced_process)
+    pthread_mutex_lock(&account.lock);
+    account.finished = true;
+    for (unsigned i = 0; i < PACE_MAX_THREADS; i++) {
+        const struct pace_waiter *waiter = account.seats[i].waiter;
+        if (waiter != NULL && !waiter->closed && waiter->plan->policy->close != NULL)
+            waiter->plan->policy->close(waiter->state);
+    }
+    pthread_mutex_unlock(&account.lock);
+}
+
+void pace_account_finish(void)
+{
+    static atomic_bool begun;
+    /* A forked child inherits the exit handler, but not the threads. */
+    if (getpid() != account.process || atomic_exchange(&begun, true))
         return;
-    json_t *report = pb_report_create();
-    pace_pollers_with_waiters(add_to, report);
+    json_t *report = make_report();
     if (!says(report, "paced_threads"))
-        fputs("pace: no thread was paced: none found its Rx queues empty, on ports that this "
-              "process started\n",
+        fputs("pace: no thread was paced: none kept finding its Rx queues empty, on ports that "
+              "this process started\n",
               stderr);
-    if (says(report, "budget_too_tight"))
-        fputs("pace: no wait on this host was short enough for the budget, so it spun\n", stderr);
-    if (says(report, "ring_limits_sleep"))
-        fputs("pace: the Rx rings, not the budget, limited the sleeps; to save more, deepen them "
-              "or state the most that may arrive (PACE_PEAK_RATE_PPS, or --peak-rate)\n",
-              stderr);
-    json_decref(report);
-    write_report();
-    pace_pollers_with_waiters(close_policies, NULL);
+    for (size_t i = 0; i < RTE_DIM(remarks); i++) {
+        if (says(report, remarks[i].reading))
+            fprintf(stderr, "pace: %s\n", remarks[i].text);
+    }
+    write_report(report);
+    close_policies();
+}
+
+void pace_account_adopt(void)
+{
+    account.process = getpid();
 }
 
 int pace_account_open(const char *path, struct pb_error *error)
 {
-    report_path = path;
-    if (path != NULL && write_report() != 0)
+    account.report_path = path;
+    if (path != NULL && write_report(make_report()) != 0)
         return pb_fail_input(error, "set PACE_REPORT to a file that this user may write",
                              "cannot write %s: %s", path, strerror(errno));
     rte_telemetry_register_cmd("/pace/mark", on_mark, "Starts a new window for the report.");
     rte_telemetry_register_cmd("/pace/report", on_report, "Writes the report to PACE_REPORT.");
-    paced_process = getpid();
-    atexit(finish);
+    pace_account_adopt();
+    atexit(pace_account_finish);
     return 0;
 }

@@ -1,5 +1,6 @@
-/* What libpace-preload.so calls in libpace.so, once it knows that the program's DPDK is the one
- * that libpace.so was built for. Each hook makes the program's own call through `next`. */
+/* What libpace-preload.so calls, once it knows that the program's DPDK is the one that pace was
+ * built for. A hook with `next` makes the program's own call through it. libpace-static.so has only
+ * the first two. */
 #ifndef PACE_PRELOAD_HOOKS_H
 #define PACE_PRELOAD_HOOKS_H
 
@@ -12,12 +13,15 @@ typedef int pace_configure_fn(uint16_t port, uint16_t rx_queues, uint16_t tx_que
 typedef int pace_port_fn(uint16_t port);
 
 struct pace_hooks {
-    void (*eal_started)(void);
+    /* Calls `on_pacing` when it is time to catch the signals that would end the program. */
+    void (*load)(void (*on_pacing)(void));
+    void (*finish)(void);
     int (*configure)(pace_configure_fn *next, uint16_t port, uint16_t rx_queues, uint16_t tx_queues,
                      const struct rte_eth_conf *conf);
     void (*rx_queue_set_up)(uint16_t port, uint16_t queue, uint16_t descriptors);
     int (*start)(pace_port_fn *next, uint16_t port);
     int (*stop)(pace_port_fn *next, uint16_t port);
+    void (*vhost_polled)(int device, uint16_t queue, uint16_t count, uint16_t asked);
 };
 
 #endif

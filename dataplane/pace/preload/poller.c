@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/report.h"
 #include "pace/preload/account.h"
 #include "pace/preload/rounds.h"
+#include "pace/preload/unseen.h"
 
 #define VARIABLE_PREFIX "PACE_"
 /* No waiting until a thread has had time to show all its queues. */
@@ -22,11 +22,12 @@
 #define BLOCK_WHEN_IDLE_MS 10
 
 struct poller {
-    pthread_mutex_t lock; /* held while the waiter, and so a queue, is in use */
-    struct pace_waiter *waiter;
+    pthread_mutex_t lock;   /* held while the waiter, and so a queue, is in use */
+    struct pace_seat *seat; /* NULL while it settles, or if it cannot be paced */
+    bool spins;             /* with these queues, since the policy cannot wait for them */
     unsigned generation;
-    uint64_t untold_packets;
-    unsigned untold_polls;
+    struct pace_round untold;
+    struct pace_unseen unseen;
     bool had_traffic; /* since the last wait */
     unsigned polls;
     uint64_t settled_ns;
@@ -38,7 +39,7 @@ struct poller {
 static struct {
     struct pace_plan plan;
     atomic_uint generation;
-    pthread_mutex_t lock; /* guards the rest, and the making and freeing of waiters */
+    pthread_mutex_t lock; /* guards the rest, and the making of waiters */
     struct pb_options *options;
     struct poller *pollers[PACE_MAX_THREADS];
     unsigned poller_count;
@@ -72,10 +73,11 @@ static struct pb_options *options_from_environment(struct pb_error *error)
     return options;
 }
 
-static struct pace_waiter *make_waiter(const struct pace_queue *queues, unsigned count)
+static struct pace_waiter *make_waiter(const struct pace_queue *queues, unsigned count,
+                                       bool without_interrupts)
 {
     struct pb_error error = {0};
-    struct pace_waiter_config config = {&shared.plan, queues, count, 1, -1, -1};
+    struct pace_waiter_config config = {&shared.plan, queues, count, 1, -1, -1, without_interrupts};
     struct pace_waiter *waiter = pace_waiter_create(&config, shared.options, &error);
     if (waiter == NULL || pb_options_finish(shared.options, &error) < 0)
         fail(&error);
@@ -86,32 +88,34 @@ static struct pace_waiter *make_waiter(const struct pace_queue *queues, unsigned
 void pace_pollers_check(const struct pace_queue *queues, unsigned count)
 {
     pthread_mutex_lock(&shared.lock);
-    pace_waiter_free(make_waiter(queues, count));
+    pace_waiter_free(make_waiter(queues, count, false));
     pthread_mutex_unlock(&shared.lock);
 }
 
-void pace_pollers_with_waiters(void (*use)(struct pace_waiter *const waiters[], unsigned count,
-                                           void *context),
-                               void *context)
-{
-    struct pace_waiter *waiters[PACE_MAX_THREADS];
-    unsigned count = 0;
-    pthread_mutex_lock(&shared.lock);
-    for (unsigned i = 0; i < shared.poller_count; i++) {
-        if (shared.pollers[i]->waiter != NULL)
-            waiters[count++] = shared.pollers[i]->waiter;
-    }
-    use(waiters, count, context);
-    pthread_mutex_unlock(&shared.lock);
-}
-
-void pace_pollers_start(void)
+void pace_pollers_load(void)
 {
     struct pb_error error = {0};
     shared.options = options_from_environment(&error);
-    if (shared.options == NULL || pace_plan_open(&shared.plan, shared.options, &error) < 0 ||
+    if (shared.options == NULL ||
         pace_account_open(pb_option_string(shared.options, "report", NULL), &error) < 0)
         fail(&error);
+}
+
+void pace_pollers_start(bool with_interrupts)
+{
+    struct pb_error error = {0};
+    struct pace_traits *traits = &shared.plan.traits;
+    if (pace_plan_open(&shared.plan, shared.options, &error) < 0)
+        fail(&error);
+    if (!with_interrupts && traits->interrupts == PACE_INTERRUPTS_NEEDED) {
+        pb_fail_input(&error, "use a policy that sleeps, such as auto",
+                      "policy %s needs Rx interrupts, which cannot be asked for in a program that "
+                      "has DPDK linked in statically",
+                      traits->name);
+        fail(&error);
+    }
+    if (!with_interrupts)
+        traits->interrupts = PACE_INTERRUPTS_UNUSED;
     pace_pollers_check(NULL, 0);
 }
 
@@ -154,52 +158,87 @@ static struct poller *enrol(void)
 
 static void unsettle(struct poller *poller)
 {
-    pthread_mutex_lock(&shared.lock);
-    pace_waiter_free(poller->waiter);
-    poller->waiter = NULL;
-    pthread_mutex_unlock(&shared.lock);
-    poller->rounds.changed = false;
+    if (poller->seat != NULL)
+        pace_account_retire(poller->seat);
+    poller->seat = NULL;
+    poller->spins = false;
     poller->settled_ns = pace_now_ns(&shared.plan) + SETTLE_NS;
 }
 
 static void settle(struct poller *poller)
 {
-    for (unsigned i = 0; i < poller->rounds.count; i++)
+    bool without_interrupts = poller->unseen.noticed;
+    for (unsigned i = 0; i < poller->rounds.count; i++) {
         poller->queues[i] = *poller->rounds.polled[i].queue;
+        without_interrupts |= poller->queues[i].foreign;
+    }
+    poller->spins = without_interrupts && shared.plan.traits.interrupts == PACE_INTERRUPTS_NEEDED;
+    if (poller->spins) {
+        fprintf(stderr,
+                "pace: a thread has work that raises no interrupt, so under policy %s it spins; "
+                "policy auto can pace it\n",
+                shared.plan.traits.name);
+        return;
+    }
     pthread_mutex_lock(&shared.lock);
-    poller->waiter = make_waiter(poller->queues, poller->rounds.count);
+    struct pace_waiter *waiter =
+        make_waiter(poller->queues, poller->rounds.count, without_interrupts);
     pthread_mutex_unlock(&shared.lock);
+    poller->seat = pace_account_seat(waiter, poller);
 }
 
 static void follow_policy(struct poller *poller, const struct pace_round *round)
 {
-    struct pace_wait wait = pace_waiter_tell(poller->waiter, round);
+    struct pace_waiter *waiter = poller->seat->waiter;
+    struct pace_wait wait = pace_waiter_tell(waiter, round);
     poller->had_traffic |= round->packets > 0;
-    if (!pace_leaves_cpu(wait))
+    /* A wait now would hold up the packets of this very poll. The policy can ask again. */
+    if (!pace_leaves_cpu(wait) || round->unfinished) {
+        pace_seat_polled(poller->seat, round->now_ns);
         return;
-    pace_waiter_leave(poller->waiter, wait);
+    }
+    pace_seat_polled(poller->seat, UINT64_MAX);
+    pace_waiter_leave(waiter, wait);
     if (wait.kind == PACE_SLEEP)
         pace_sleep(&shared.plan.sleeper, wait.ns);
     else
-        pace_waiter_block(poller->waiter,
+        pace_waiter_block(waiter,
                           poller->had_traffic ? BLOCK_AFTER_TRAFFIC_MS : BLOCK_WHEN_IDLE_MS);
-    pace_waiter_return(poller->waiter);
+    pace_seat_polled(poller->seat, pace_waiter_return(waiter));
     poller->had_traffic = false;
+}
+
+/* Returns whether the thread may have been at other work, and so must go round again. */
+static bool was_elsewhere(struct poller *poller, const struct pace_round *round)
+{
+    bool noticed = poller->unseen.noticed;
+    bool slow = pace_unseen_note(&poller->unseen, round->now_ns, round->empty);
+    if (poller->unseen.noticed != noticed) {
+        pace_account_unseen_work();
+        unsettle(poller);
+    }
+    return slow;
 }
 
 static void end_round(struct poller *poller, bool empty)
 {
-    struct pace_round round = {pace_now_ns(&shared.plan), poller->untold_packets, empty};
-    poller->untold_packets = 0;
-    poller->untold_polls = 0;
+    struct pace_round round = poller->untold;
+    round.now_ns = pace_now_ns(&shared.plan);
+    round.empty = empty;
+    round.unfinished = !empty;
+    poller->untold.rounds = 0;
+    if (was_elsewhere(poller, &round))
+        return;
+    poller->untold.packets = 0;
     pthread_mutex_lock(&poller->lock);
     if (poller->generation == shared.generation) {
-        if (poller->waiter != NULL)
+        if (poller->seat != NULL)
             follow_policy(poller, &round);
-        else if (empty && round.now_ns >= poller->settled_ns)
+        else if (empty && !poller->spins && round.now_ns >= poller->settled_ns)
             settle(poller);
     }
     pthread_mutex_unlock(&poller->lock);
+    poller->unseen.round_start_ns = pace_now_ns(&shared.plan);
 }
 
 static void drop_stale_queues(struct poller *poller)
@@ -218,24 +257,36 @@ static void drop_stale_queues(struct poller *poller)
     }
 }
 
-uint16_t pace_poller_after_poll(uint16_t port, uint16_t queue_id, struct rte_mbuf *packets[],
-                                uint16_t count, uint16_t asked, void *queue)
+bool pace_poller_note(const struct pace_queue *queue, uint16_t count, uint16_t asked)
 {
-    (void)port;
-    (void)queue_id;
-    (void)packets;
     if (this_poller == NULL && !left_alone)
         this_poller = enrol();
     struct poller *poller = this_poller;
     if (poller == NULL || asked == 0)
-        return count;
+        return false;
 
     drop_stale_queues(poller);
     bool all_empty = pace_rounds_note(&poller->rounds, queue, count == 0);
-    if (poller->rounds.changed)
+    bool changed = poller->rounds.changed;
+    if (changed) {
+        poller->rounds.changed = false;
+        poller->unseen.fastest_ns = 0;
         unsettle(poller);
-    poller->untold_packets += count;
-    if (all_empty || (count > 0 && (count < asked || ++poller->untold_polls == PACE_UNTOLD_ROUNDS)))
+    }
+    if (count == 0 && !all_empty)
+        return changed;
+    poller->untold.packets += count;
+    poller->untold.fullest = count;
+    poller->untold.burst = asked;
+    if (++poller->untold.rounds == PACE_UNTOLD_ROUNDS || count < asked)
         end_round(poller, all_empty);
+    return changed;
+}
+
+uint16_t pace_poller_after_poll(uint16_t port __rte_unused, uint16_t queue_id __rte_unused,
+                                struct rte_mbuf *packets[] __rte_unused, uint16_t count,
+                                uint16_t asked, void *queue)
+{
+    pace_poller_note(queue, count, asked);
     return count;
 }

@@ -3,8 +3,10 @@
 #include <rte_ethdev.h>
 #include <stdlib.h>
 
+#include "pace/preload/account.h"
 #include "pace/preload/hooks.h"
 #include "pace/preload/poller.h"
+#include "pace/preload/vhost.h"
 
 struct port {
     pace_configure_fn *configure;
@@ -91,10 +93,19 @@ static int stop(pace_port_fn *next, uint16_t id)
     return next(id);
 }
 
+static void load(void (*on_pacing)(void))
+{
+    pace_pollers_load();
+    pace_pollers_start(true);
+    on_pacing();
+}
+
 PACE_API const struct pace_hooks pace_preload_hooks = {
-    .eal_started = pace_pollers_start,
+    .load = load,
+    .finish = pace_account_finish,
     .configure = configure,
     .rx_queue_set_up = rx_queue_set_up,
     .start = start,
     .stop = stop,
+    .vhost_polled = pace_vhost_polled,
 };

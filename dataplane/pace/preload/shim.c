@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,15 +14,21 @@
 #include "common/error.h"
 #include "pace/pace.h"
 #include "pace/preload/hooks.h"
+#include "pace/preload/signals.h"
 
 /* DPDK starts a new ABI each November, and numbers it after the next year. */
-#define DPDK_ABI (RTE_VER_YEAR + (RTE_VER_MONTH == 11))
+#define ABI_OF(year, month) ((year) + ((month) == 11))
+#define DPDK_ABI ABI_OF(RTE_VER_YEAR, RTE_VER_MONTH)
 
 PACE_API int rte_eal_init(int argc, char **argv);
 PACE_API pace_configure_fn rte_eth_dev_configure;
 PACE_API pace_port_fn rte_eth_dev_start, rte_eth_dev_stop;
 PACE_API int rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t descriptors,
                                     unsigned socket, const void *conf, void *pool);
+PACE_API uint16_t rte_vhost_dequeue_burst(int device, uint16_t queue, void *pool, void *packets,
+                                          uint16_t asked);
+
+#define RELINK "link it with the flags of `pkg-config --static --libs libdpdk`, or without --static"
 
 static const struct pace_hooks *hooks;
 
@@ -29,6 +36,11 @@ static const struct pace_hooks *hooks;
 #define refuse(status, format, ...)                                                                \
     (fprintf(stderr, "pace: %s " format "\n", program_invocation_short_name, ##__VA_ARGS__),       \
      _exit(status))
+
+static bool intercepts(void)
+{
+    return hooks != NULL && hooks->configure != NULL;
+}
 
 static void *next(const char *name)
 {
@@ -58,16 +70,6 @@ static int holds_eal(struct dl_phdr_info *program, size_t size, void *found)
     return 1;
 }
 
-__attribute__((constructor)) static void refuse_static_dpdk(void)
-{
-    int found = 0;
-    dl_iterate_phdr(holds_eal, &found);
-    if (found)
-        refuse(PB_ERROR_INPUT,
-               "has DPDK linked in statically, where a preloaded library cannot reach it; link it "
-               "with DPDK's shared libraries (pkg-config --libs libdpdk, without --static)");
-}
-
 static void check_abi(void *eal_init)
 {
     Dl_info eal = {.dli_fname = "an unknown library"};
@@ -80,21 +82,52 @@ static void check_abi(void *eal_init)
                eal.dli_fname, DPDK_ABI, RTE_VER_YEAR, RTE_VER_MONTH);
 }
 
-static const struct pace_hooks *load_hooks(void)
+static void catch_signals(void)
+{
+    pace_signals_catch(hooks->finish);
+}
+
+static void load(const char *name)
 {
     Dl_info self = {.dli_fname = ""};
-    dladdr((void *)load_hooks, &self);
+    dladdr((void *)load, &self);
     const char *slash = strrchr(self.dli_fname, '/');
     int folder_length = slash == NULL ? 0 : (int)(slash + 1 - self.dli_fname);
     char path[4096];
-    snprintf(path, sizeof(path), "%.*s" PACE_SONAME, folder_length, self.dli_fname);
+    snprintf(path, sizeof(path), "%.*s%s", folder_length, self.dli_fname, name);
 
     void *library = dlopen(path, RTLD_NOW);
-    const struct pace_hooks *found = library == NULL ? NULL : dlsym(library, "pace_preload_hooks");
-    if (found == NULL)
-        refuse(PB_ERROR_LAB, "cannot be paced (%s); keep " PACE_SONAME " beside libpace-preload.so",
-               dlerror());
-    return found;
+    if (library == NULL && access(path, R_OK) == 0 && strstr(name, "static") != NULL)
+        refuse(PB_ERROR_INPUT, "holds a DPDK that lacks what pace needs (%s); %s", dlerror(),
+               RELINK);
+    hooks = library == NULL ? NULL : dlsym(library, "pace_preload_hooks");
+    if (hooks == NULL)
+        refuse(PB_ERROR_LAB, "cannot be paced (%s); keep %s beside libpace-preload.so", dlerror(),
+               name);
+    hooks->load(catch_signals);
+}
+
+/* No call of such a program comes here. But DPDK's flags for a static link export its symbols, and
+ * stripping leaves those. */
+__attribute__((constructor)) static void reach_static_dpdk(void)
+{
+    int found = 0;
+    dl_iterate_phdr(holds_eal, &found);
+    if (!found)
+        return;
+    unsigned (*year)(void) = dlsym(RTLD_DEFAULT, "rte_version_year");
+    unsigned (*month)(void) = dlsym(RTLD_DEFAULT, "rte_version_month");
+    if (year == NULL || month == NULL)
+        refuse(PB_ERROR_INPUT,
+               "has DPDK linked in statically and hides its symbols, so a preloaded library cannot "
+               "reach it; %s",
+               RELINK);
+    if (ABI_OF(year(), month()) != DPDK_ABI)
+        refuse(PB_ERROR_INPUT,
+               "holds another DPDK ABI (%u.%02u) than pace was built for (%d.%02d); build pace "
+               "against the program's DPDK",
+               year(), month(), RTE_VER_YEAR, RTE_VER_MONTH);
+    load("libpace-static.so");
 }
 
 int rte_eal_init(int argc, char **argv)
@@ -102,10 +135,8 @@ int rte_eal_init(int argc, char **argv)
     int (*eal_init)(int, char **) = next(__func__);
     check_abi((void *)eal_init);
     int taken = eal_init(argc, argv);
-    if (taken >= 0) {
-        hooks = load_hooks();
-        hooks->eal_started();
-    }
+    if (taken >= 0)
+        load("libpace.so.0");
     return taken;
 }
 
@@ -113,7 +144,7 @@ int rte_eth_dev_configure(uint16_t port, uint16_t rx_queues, uint16_t tx_queues,
                           const struct rte_eth_conf *conf)
 {
     pace_configure_fn *configure = next(__func__);
-    if (hooks == NULL)
+    if (!intercepts())
         return configure(port, rx_queues, tx_queues, conf);
     return hooks->configure(configure, port, rx_queues, tx_queues, conf);
 }
@@ -123,7 +154,7 @@ int rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t descriptors, 
 {
     __typeof__(rte_eth_rx_queue_setup) *set_up = next(__func__);
     int status = set_up(port, queue, descriptors, socket, conf, pool);
-    if (hooks != NULL && status == 0)
+    if (intercepts() && status == 0)
         hooks->rx_queue_set_up(port, queue, descriptors);
     return status;
 }
@@ -131,11 +162,51 @@ int rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t descriptors, 
 int rte_eth_dev_start(uint16_t port)
 {
     pace_port_fn *start = next(__func__);
-    return hooks == NULL ? start(port) : hooks->start(start, port);
+    return intercepts() ? hooks->start(start, port) : start(port);
 }
 
 int rte_eth_dev_stop(uint16_t port)
 {
     pace_port_fn *stop = next(__func__);
-    return hooks == NULL ? stop(port) : hooks->stop(stop, port);
+    return intercepts() ? hooks->stop(stop, port) : stop(port);
+}
+
+/* The EAL loads a driver privately, and with it a library that the program does not link. */
+static void *vhost_function(const char *name)
+{
+    char soname[32];
+    snprintf(soname, sizeof(soname), "librte_vhost.so.%d", DPDK_ABI);
+    void *library = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
+    return library == NULL ? next(name) : dlsym(library, name);
+}
+
+/* The polls of DPDK's own vhost driver are seen as its port's. */
+static bool is_in_driver(void *caller)
+{
+    static _Thread_local struct {
+        void *caller;
+        bool in_driver;
+    } known[4];
+    static _Thread_local unsigned count;
+    for (unsigned i = 0; i < 4; i++) {
+        if (known[i].caller == caller)
+            return known[i].in_driver;
+    }
+    Dl_info object = {.dli_fname = ""};
+    dladdr(caller, &object);
+    known[count % 4].caller = caller;
+    return known[count++ % 4].in_driver = strstr(object.dli_fname, "librte_net_vhost") != NULL;
+}
+
+/* Open vSwitch serves its vhost-user ports with this, and not as ethdev ports. */
+uint16_t rte_vhost_dequeue_burst(int device, uint16_t queue, void *pool, void *packets,
+                                 uint16_t asked)
+{
+    static _Thread_local __typeof__(rte_vhost_dequeue_burst) *dequeue;
+    if (dequeue == NULL)
+        dequeue = vhost_function(__func__);
+    uint16_t count = dequeue(device, queue, pool, packets, asked);
+    if (intercepts() && !is_in_driver(__builtin_return_address(0)))
+        hooks->vhost_polled(device, queue, count, asked);
+    return count;
 }

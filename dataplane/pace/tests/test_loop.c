@@ -288,11 +288,11 @@ UNIT_TEST(a_thread_polls_again_between_arming_and_blocking)
     struct pb_options *options =
         pb_options_from_string("--policy=interrupt --idle-polls=1", &error);
     struct pace_doorbell doorbell = {.fd = eventfd(0, 0)};
-    struct pace_queue queue = {{.ring = stages[0]}, &doorbell};
+    struct pace_queue queue = {.source.ring = stages[0], .doorbell = &doorbell};
     struct pace_plan plan;
     assert_int_equal(pace_plan_open(&plan, options, &error), 0);
-    struct pace_waiter *waiter =
-        pace_waiter_create(&(struct pace_waiter_config){&plan, &queue, 1, 1, -1, 0}, options, &error);
+    struct pace_waiter *waiter = pace_waiter_create(
+        &(struct pace_waiter_config){&plan, &queue, 1, 1, -1, 0, false}, options, &error);
     const struct pace_round empty = {.empty = true};
 
     assert_int_equal(pace_waiter_tell(waiter, &empty).kind, PACE_POLL_AGAIN);

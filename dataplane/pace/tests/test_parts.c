@@ -6,6 +6,7 @@
 #include "pace/batcher.h"
 #include "pace/hr_sleep.h"
 #include "pace/preload/rounds.h"
+#include "pace/preload/unseen.h"
 #include "pace/tests/subject.h"
 
 UNIT_TEST(batcher_keeps_its_state_between_the_two_thresholds)
@@ -105,6 +106,30 @@ UNIT_TEST(a_queue_that_is_no_longer_polled_is_forgotten)
     check_polls(&rounds, "aa", "^^");
 }
 
+/* Each digit is an empty round that takes so many microseconds more than the idle loop's 0.1. */
+static unsigned slow_rounds(struct pace_unseen *unseen, const char *rounds, unsigned times)
+{
+    unsigned slow = 0;
+    for (unsigned i = 0; i < times; i++) {
+        unseen->round_start_ns += 10 * MS;
+        for (const char *round = rounds; *round != '\0'; round++)
+            slow +=
+                pace_unseen_note(unseen, unseen->round_start_ns + 100 + US * (*round - '0'), true);
+    }
+    return slow;
+}
+
+UNIT_TEST(unseen_work_keeps_a_thread_polling_and_is_noticed_if_it_lasts)
+{
+    struct pace_unseen unseen = {0};
+    assert_int_equal(slow_rounds(&unseen, "000", 1), 0);
+    assert_int_equal(slow_rounds(&unseen, "910", 1000), 2000);
+    assert_false(unseen.noticed);
+    assert_false(pace_unseen_note(&unseen, unseen.round_start_ns + MS, false));
+    slow_rounds(&unseen, "933330", 40);
+    assert_true(unseen.noticed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +140,7 @@ int main(void)
         cmocka_unit_test(a_missing_service_is_an_error),
         cmocka_unit_test(a_round_is_empty_only_if_every_queue_is),
         cmocka_unit_test(a_queue_that_is_no_longer_polled_is_forgotten),
+        cmocka_unit_test(unseen_work_keeps_a_thread_polling_and_is_noticed_if_it_lasts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

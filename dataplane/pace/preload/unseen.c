@@ -1,0 +1,31 @@
+#include "pace/preload/unseen.h"
+
+/* Less than the work on any full burst. */
+#define SLACK_NS 500
+/* The first round after a wait or a burst is slow in any program, and an interrupt slows another.
+ */
+#define SLOW_RUN_TO_SIGHT 4
+#define SIGHTINGS_TO_NOTICE 32
+#define SIGHTINGS_WITHIN_NS 1000000000
+
+static void sight(struct pace_unseen *unseen, uint64_t now_ns)
+{
+    if (now_ns - unseen->first_sighting_ns > SIGHTINGS_WITHIN_NS) {
+        unseen->first_sighting_ns = now_ns;
+        unseen->sightings = 0;
+    }
+    unseen->noticed |= ++unseen->sightings >= SIGHTINGS_TO_NOTICE;
+}
+
+bool pace_unseen_note(struct pace_unseen *unseen, uint64_t now_ns, bool empty)
+{
+    uint64_t took_ns = now_ns - unseen->round_start_ns;
+    unseen->round_start_ns = now_ns;
+    if (empty && (unseen->fastest_ns == 0 || took_ns < unseen->fastest_ns))
+        unseen->fastest_ns = took_ns;
+    bool slow = empty && took_ns > 2 * unseen->fastest_ns + SLACK_NS;
+    unseen->slow_run = slow ? unseen->slow_run + 1 : 0;
+    if (slow && unseen->slow_run % SLOW_RUN_TO_SIGHT == 0)
+        sight(unseen, now_ns);
+    return slow;
+}
