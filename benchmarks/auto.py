@@ -1,20 +1,39 @@
-"""Policy auto against the other policies, at saturation and on a step; and testpmd under it."""
+"""Policy auto's promise: tails under changing loads, a host that slows down, and saturation."""
 
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import pollbench
 from benchmarks import Figure
+from benchmarks._estimates import text
 from pollbench.analysis.statistics import points as stored
-from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Readings
-from pollbench.scenarios.tune.objectives import LATENCY
-from pollbench.scenarios.tune.policies import MARGIN_CORES, Policies
-from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.agent import telemetry
+from pollbench.testbed.parameters.kinds import Choice
+from pollbench.testbed.parameters.point import Param, Point
 from pollbench.testbed.traffic import Traffic
 from pollbench.testbed.trials.bench import Bench
 
+_PROFILES = {
+    "steps": "0,0\n1,0\n1,100\n2,100\n2,1\n3,1\n3,50\n4,50\n",
+    "day": "0,15\n4,3\n7,20\n9,70\n13,80\n17,75\n21,100\n24,15\n",
+}
+_SLACKS_NS = {"slack-100us": 100_000, "slack-1ms": 1_000_000}
+_HOG = """
+import time
+while True:
+    until = time.monotonic() + 0.001
+    while time.monotonic() < until: pass
+    time.sleep(0.0005)
+"""
+_SETTLE_S, _RECOVERY_S = 0.3, 0.2
+_CAUSES = ("dut_slow_wakeups", "dut_host_stalls", "dut_overloaded", "dut_budget_too_tight")
 _AGAINST_BUSY = {
     "link": "vhost",
     "policy": ["busy", "auto"],
@@ -35,11 +54,37 @@ class Step(pollbench.Scenario):
         return bench.measure(point, seed, step)
 
 
-def _text(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
-    if estimate.low is None or estimate.high is None:
-        return f"{estimate.mean * scale:.3f}{unit} (n={estimate.n})"
-    low, high = estimate.low * scale, estimate.high * scale
-    return f"{estimate.mean * scale:.3f}{unit} ({low:.3f} to {high:.3f}, n={estimate.n})"
+class Slowdown(pollbench.Scenario):
+    """The host gets slower under traffic, and the window begins 200 ms later."""
+
+    parameters = (Param("slowdown", Choice(*_SLACKS_NS, "hog"), "hog", "what slows it", "dut"),)
+    defaults = {"warmup": f"{_SETTLE_S + _RECOVERY_S}s"}
+
+    def _slow_down(self, bench: Bench, point: Point, pid: int, stack: ExitStack) -> None:
+        until_s = time.monotonic() + 5
+        while telemetry.ask(bench.rig.dut.scratch, "/pace/status")["mode"] != "sleep":
+            if time.monotonic() > until_s:
+                raise TimeoutError("auto never began to sleep")
+            time.sleep(0.002)
+        time.sleep(_SETTLE_S)
+        if slack_ns := _SLACKS_NS.get(point.text("slowdown")):
+            for task in Path(f"/proc/{pid}/task").iterdir():
+                Path(f"/proc/{task.name}/timerslack_ns").write_text(str(slack_ns))
+            return
+        on_its_cpu = ["chrt", "--fifo", "1", "taskset", "-c", str(bench.rig.lab.dut.cores[0])]
+        hog = stack.enter_context(subprocess.Popen([*on_its_cpu, sys.executable, "-Sc", _HOG]))
+        stack.callback(hog.kill)
+
+    def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
+        bench.stop_dut()
+        pid = bench.set_up(point).dut.process.pid
+        # The frames that probed the DUT may have left it sleeping.
+        time.sleep(0.05)
+        with ExitStack() as stack, ThreadPoolExecutor() as pool:
+            slowing = pool.submit(self._slow_down, bench, point, pid, stack)
+            readings = bench.measure(point, seed)
+            slowing.result()
+        return readings
 
 
 def _split(result: pollbench.Result) -> tuple[stored.Repeats, list[stored.Repeats]]:
@@ -47,25 +92,60 @@ def _split(result: pollbench.Result) -> tuple[stored.Repeats, list[stored.Repeat
     return busy, others
 
 
-def _budgets(folder: Path) -> Iterator[Figure]:
-    result = pollbench.run(
-        Policies, out=folder, link="vhost", duration="400ms", warmup="100ms", repeats=5
+def _tail(auto: stored.Repeats, busy: stored.Repeats, column: str, budget_us: float) -> Figure:
+    ours, theirs, cores = auto.figure(column), busy.figure(column), auto.figure("cpu_cores")
+    assert ours and theirs and cores
+    said = sum(not held for held in auto.samples("dut_budget_held"))
+    missed = sum(us > budget_us for us in auto.samples(column))
+    return Figure(
+        f"{column} at {auto.label(['rate', 'pattern'])} "
+        + Path(str(auto.parameters["load_profile"] or "")).stem,
+        f"{ours.value:.0f} µs (busy {theirs.value:.0f}), {cores.value:.3f} cores; of "
+        f"{len(auto.rows)} trials, {missed} missed and {said} said so",
+        f"≤ {budget_us} µs if busy is",
+        ours.value <= budget_us if theirs.value <= budget_us else None,
     )
-    for row in result.findings.results:
-        name = f"auto at rate {row['rate']}, budget {row['latency_budget']}"
-        latency, cores, extra = row[LATENCY], row["cpu_cores"], row["extra_cores"]
-        assert isinstance(cores, float)
-        if latency is None:
-            yield Figure(name, f"{cores:.4f} cores (n={row['n']})", "≤ 0.01 cores", cores <= 0.01)
-            continue
-        measured = f"median {latency:.1f} µs, {cores:.3f} cores; no other policy met the budget"
-        if isinstance(extra, float):
-            measured = (
-                f"median {latency:.1f} µs, {cores:.3f} cores, {extra:+.3f} against "
-                f"{row['best_other']} (n={row['n']})"
+
+
+def _tails(folder: Path) -> Iterator[Figure]:
+    for name, rows in _PROFILES.items():
+        (folder / f"{name}.csv").write_text(f"hour,load\n{rows}")
+    loads = {
+        "pattern": ["poisson", "bursts", "profile"],
+        "load_profile": [str(folder / f"{name}.csv") for name in _PROFILES],
+    }
+    for percentile, column, budget_us in (
+        (99, "latency_p99_us", 300),
+        (99.9, "latency_p999_us", 3000),
+    ):
+        settings: dict[str, object] = {"link": "vhost", "policy": ["busy", "auto"], **loads}
+        settings |= {"latency_budget": f"{budget_us}us", "latency_percentile": percentile}
+        settings |= {"rate": "200kpps", "peak_rate": "2Mpps", "duration": "2s", "repeats": 4}
+        result = pollbench.run("sweep", out=folder / column, **settings)  # type: ignore[arg-type]
+        points = stored.in_order(stored.trial_points(result), [*loads, "policy"])
+        for busy, auto in zip(points[::2], points[1::2], strict=True):
+            yield _tail(auto, busy, column, budget_us)
+
+
+def _slowdowns(folder: Path) -> Iterator[Figure]:
+    for percentile, budget in ((50, "100us"), (99, "500us")):
+        settings: dict[str, object] = {"link": "vhost", "policy": "auto", "rate": "100kpps"}
+        settings |= {"latency_budget": budget, "latency_percentile": percentile, "repeats": 5}
+        settings |= {"slowdown": [*_SLACKS_NS, "hog"], "duration": "500ms"}
+        result = pollbench.run(Slowdown, out=folder / budget, **settings)  # type: ignore[arg-type]
+        for slowdown in (*_SLACKS_NS, "hog"):
+            trials = [t for t in result.records if t.valid and t.point["slowdown"] == slowdown]
+            back = sum(bool(trial.values["budget_met"]) for trial in trials)
+            missed = [trial for trial in trials if not trial.values["budget_met"]]
+            said = sum(not trial.values["dut_budget_held"] for trial in missed)
+            causes = [c.removeprefix("dut_") for c in _CAUSES if any(t.values[c] for t in trials)]
+            yield Figure(
+                f"p{percentile} of {budget}, from 200 ms after {slowdown}",
+                f"of {len(trials)}, {back} within the budget, and {said} more reported; "
+                f"causes: {', '.join(causes) or 'none'}",
+                "all",
+                back + said == len(trials),
             )
-        met = bool(row["meets_budget"]) and (not isinstance(extra, float) or extra <= MARGIN_CORES)
-        yield Figure(name, measured, f"within budget, ≤ +{MARGIN_CORES} cores", met)
 
 
 def _load_extremes(folder: Path) -> Iterator[Figure]:
@@ -80,7 +160,7 @@ def _load_extremes(folder: Path) -> Iterator[Figure]:
         assert ratio
         yield Figure(
             f"auto's top throughput over busy's, budget {auto.parameters['latency_budget']}",
-            f"{_text(ratio)} of {top.mean / 1e6:.2f} Mpps{limit}",
+            f"{text(ratio)} of {top.mean / 1e6:.2f} Mpps{limit}",
             "≥ 0.97",
             ratio.mean >= 0.97,
         )
@@ -92,26 +172,21 @@ def _load_extremes(folder: Path) -> Iterator[Figure]:
         yield Figure(
             f"auto's loss less busy's on a step to half of that, budget "
             f"{auto.parameters['latency_budget']}",
-            _text(extra, 100, " points"),
+            text(extra, 100, " points"),
             "≤ 0, within the interval",
             not extra.above(0),
         )
 
 
-def _testpmd(folder: Path) -> Iterator[Figure]:
-    settings = {"dut": "testpmd", "link": "memif", "rate": "1Mpps", "latency_budget": "300us"}
-    result = pollbench.run("sweep", out=folder, policy=["busy", "auto"], repeats=4, **settings)
-    busy, (auto,) = _split(result)
-    ratio, loss = auto.ratio(busy, "cpu_cores"), auto.estimate("loss_ratio")
-    latency = auto.estimate("latency_p50_us")
-    assert ratio and loss and latency
-    name = "testpmd with the preloaded library, 1 Mpps, budget 300us"
-    yield Figure(f"{name}: share of its usual CPU", _text(ratio), "≤ 0.25", ratio.mean <= 0.25)
-    yield Figure(f"{name}: loss", _text(loss, 100, " %"), "< 0.1 %", loss.mean < 0.001)
-    yield Figure(f"{name}: median latency", _text(latency, unit=" µs"))
+def _idle(folder: Path) -> Iterator[Figure]:
+    result = pollbench.run("sweep", out=folder, link="vhost", policy="auto", rate="0", repeats=3)
+    cores = stored.trial_points(result)[0].estimate("cpu_cores")
+    assert cores
+    yield Figure("auto on an idle link", text(cores, 100, " %"), "≤ 1 %", cores.mean <= 0.01)
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    yield from _budgets(folder / "budgets")
+    yield from _tails(folder)
+    yield from _slowdowns(folder)
+    yield from _idle(folder / "idle")
     yield from _load_extremes(folder)
-    yield from _testpmd(folder / "testpmd")

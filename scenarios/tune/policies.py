@@ -1,6 +1,7 @@
 """Whether `auto`, told only a latency budget, matches the best hand-tuned policy."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pollbench.analysis import units
@@ -9,19 +10,22 @@ from pollbench.analysis.findings.summary import headline_table
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics import points as stored
 from pollbench.analysis.store.records import Findings, Readings
-from pollbench.analysis.views import Plot, Row, Table, View
+from pollbench.analysis.views import Curve, Plot, Row, Table, View
 from pollbench.scenarios.framework.base import Scenario
-from pollbench.scenarios.tune import objectives
-from pollbench.scenarios.tune.objectives import LATENCY, Objectives
+from pollbench.scenarios.tune import limit, objectives
+from pollbench.scenarios.tune.objectives import LATENCY, Objectives, knob
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.kinds import Count, Percentage
 from pollbench.testbed.parameters.point import Param, Point
+from pollbench.testbed.parameters.traits import Trait
 from pollbench.testbed.trials.bench import Bench
 from pollbench.testbed.trials.plan import Plan, Settings
 from pollbench.testbed.trials.runner import Run
 
 # How much more of a core than the best other policy `auto` may use and still count as its equal.
 MARGIN_CORES = 0.03
+_KNOBS = ("vacation", "max_sleep")
+_LIMIT_STEPS = 60
 _MODES = {
     "dut_interrupt_share": "Interrupts",
     "dut_sleep_share": "Sleeps",
@@ -58,8 +62,29 @@ def _meets(point: stored.Repeats, goal: Objectives) -> bool:
     return goal.miss(_mean(point, LATENCY), _mean(point, "loss_ratio")) <= 1
 
 
-def _judge(auto: stored.Repeats, others: Sequence[stored.Repeats], keys: Sequence[str]) -> Row:
+def _at_load(
+    points: Sequence[stored.Repeats], of: Mapping[str, object], keys: Sequence[str]
+) -> list[stored.Repeats]:
+    return [point for point in points if _load(point.parameters, keys) == _load(of, keys)]
+
+
+def _least_cores(
+    points: Sequence[stored.Repeats], auto: Row, keys: Sequence[str], budgets_us: Sequence[float]
+) -> list[float]:
+    """Empty where the trials do not show the costs, or the load has no simple shape."""
+    costs, load = limit.costs_of(points), limit.load_of(_at_load(points, auto, keys))
+    percentile = float(str(auto["latency_percentile"]))
+    if costs is None or load is None:
+        return []
+    return [limit.least_cores(costs, load, us / 1e6, percentile) for us in budgets_us]
+
+
+def _judge(auto: stored.Repeats, points: Sequence[stored.Repeats], keys: Sequence[str]) -> Row:
     goal = _objectives(auto.parameters)
+    others = [
+        p for p in _at_load(points, auto.parameters, keys) if p.parameters["policy"] != "auto"
+    ]
+    least = _least_cores(points, auto.parameters, keys, [goal.latency_us])
     row: Row = {key: auto.parameters[key] for key in (*keys, "latency_budget")}
     row |= {name: _mean(auto, name) for name in (LATENCY, "cpu_cores", *_MODES)}
     row |= {"meets_budget": _meets(auto, goal), "budget_met": auto.budget_met}
@@ -67,11 +92,12 @@ def _judge(auto: stored.Repeats, others: Sequence[stored.Repeats], keys: Sequenc
     best = min(rivals, key=lambda point: _mean(point, "cpu_cores") or 0, default=None)
     extra = auto.difference(best, "cpu_cores") if best else None
     return row | {
-        "best_other": best.label(["policy", "vacation"]) if best else None,
+        "best_other": best.label(["policy", *_KNOBS]) if best else None,
         "best_other_cores": _mean(best, "cpu_cores") if best else None,
         "extra_cores": extra.mean if extra else None,
         "extra_cores_ci_low": extra.low if extra else None,
         "extra_cores_ci_high": extra.high if extra else None,
+        "limit_cores": least[0] if least else None,
         "n": len(auto.rows),
     }
 
@@ -89,6 +115,31 @@ def _sentences(rows: Sequence[Row]) -> list[str]:
     return sentences
 
 
+def _fronts(points: Sequence[stored.Repeats], keys: Sequence[str]) -> Iterator[Plot]:
+    autos = [p for p in stored.in_order(points, keys) if p.parameters["policy"] == "auto"]
+    loads = {tuple(_load(p.parameters, keys)): p.parameters for p in autos if p.samples(LATENCY)}
+    for values, auto in loads.items():
+        seen_us = [us for p in _at_load(points, auto, keys) if (us := _mean(p, LATENCY))]
+        low_us, span = min(seen_us), 1.2 * max(seen_us) / min(seen_us)
+        budgets_us = [low_us * span ** (step / _LIMIT_STEPS) for step in range(_LIMIT_STEPS + 1)]
+        least = _least_cores(points, auto, keys, budgets_us)
+        curve = Curve(label="Least possible", x=budgets_us, y=least, source="limit")
+        name = "-".join(map(str, values)).replace("%", "-percent")
+        yield Plot(
+            name="cpu-latency-" + re.sub(r"[^\w.-]", "_", name),
+            title=f"CPU against latency at {stored.label({key: auto[key] for key in keys})}",
+            note=f"Lower left is better. Latency is at percentile {auto['latency_percentile']}, "
+            "and a line joins the settings of one policy.",
+            x=LATENCY,
+            y=["cpu_cores"],
+            where={"stage": "confirm", **{key: auto[key] for key in keys}},
+            by=["policy"],
+            x_log=True,
+            y_log=True,
+            references=[curve] if least else [],
+        )
+
+
 def _views(
     rows: Sequence[Row], points: Sequence[stored.Repeats], keys: Sequence[str]
 ) -> list[View]:
@@ -97,6 +148,7 @@ def _views(
         LATENCY: "Latency",
         "meets_budget": "Met",
         "cpu_cores": "CPU",
+        "limit_cores": "Limit",
         "best_other": "Cheapest other",
         "best_other_cores": "Its CPU",
         "n": "n",
@@ -106,7 +158,8 @@ def _views(
             name="auto",
             title="auto against the cheapest other policy that meets the budget",
             rows=objectives.readable(rows, where | comparison),
-            note="Means of n trials. Metronome's vacation was tuned for each row, in other trials.",
+            note="Means of n trials. The other policies' waits were tuned for each row, in other "
+            "trials. The limit is the least CPU that any policy could take, by this host's costs.",
             headline=True,
         ),
         Plot(
@@ -123,26 +176,13 @@ def _views(
             title="Time that auto spent in each mode",
             rows=objectives.readable(rows, where | _MODES),
         ),
-        *(
-            Plot(
-                name=f"cpu-latency-{rate}".replace("%", "-percent"),
-                title=f"CPU against latency at {rate}",
-                note="Lower left is better.",
-                x=LATENCY,
-                y=["cpu_cores"],
-                where={"stage": "confirm", "rate": rate},
-                by=["policy"],
-                style="points",
-                x_log=True,
-            )
-            for rate in dict.fromkeys(row["rate"] for row in rows if row[LATENCY] is not None)
-        ),
+        *_fronts(points, keys),
         replace(headline_table(points), title="Every policy", headline=False),
     ]
 
 
 class Policies(Scenario):
-    """Policy auto against the cheapest of the other four that meets each latency budget."""
+    """Policy auto against the cheapest rival that meets each latency budget, and the limit."""
 
     name = "policies"
     defaults = {
@@ -154,7 +194,7 @@ class Policies(Scenario):
     }
     parameters = (
         Param("max_loss", Percentage(), "0.1%", "a policy that loses more meets no budget", "run"),
-        Param("search_steps", Count(1, 20), 4, "most trials to tune one vacation", "run"),
+        Param("search_steps", Count(1, 20), 4, "most trials to tune one wait", "run"),
         objectives.STAGE,
     )
     # That of the budgets, at which every policy's latency is read.
@@ -175,21 +215,26 @@ class Policies(Scenario):
         return plan
 
     def _tuning(self, plan: Plan) -> list[tuple[Point, Point]]:
-        """Each Metronome point that has no vacation yet, with each budget's point at its load."""
+        """Each point whose wait the user left open, with each budget's point at its load."""
         keys = _load_keys(plan.points)
         return [
             (point, auto)
             for point in plan.points
+            if knob(point) not in ("", *plan.settings)
+            and not point.has("policy", Trait.KEEPS_BUDGET)
             for auto in plan.points
-            if (point["policy"], point["vacation"], auto["policy"]) == ("metronome", None, "auto")
-            and _load(point, keys) == _load(auto, keys)
+            if auto["policy"] == "auto" and _load(point, keys) == _load(auto, keys)
         ]
 
+    def _as_given(self, plan: Plan) -> list[Point]:
+        """A policy's own default is a setting that people run. Metronome has none."""
+        untuned = {point for point, _ in self._tuning(plan) if point[knob(point)] is None}
+        return [point for point in plan.points if point not in untuned]
+
     def estimate_s(self, plan: Plan) -> Sequence[float]:
-        tuning = [point for point, _ in self._tuning(plan)]
-        extra = len(tuning) * (plan.repeats + plan.points[0].integer("search_steps") - 1)
-        sweep_s = plan.sweep_s()
-        return sweep_s[:1] * (len(sweep_s) - len(set(tuning)) * plan.repeats + extra)
+        each = plan.repeats + plan.points[0].integer("search_steps") - 1
+        trials = len(self._as_given(plan)) * plan.repeats + len(self._tuning(plan)) * each
+        return plan.sweep_s()[:1] * trials
 
     def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
         return objectives.add_latency(bench.measure(point, seed), self._percentile)
@@ -205,23 +250,13 @@ class Policies(Scenario):
     def run(self, run: Run) -> None:
         tuning = self._tuning(run.plan)
         tuned = [self._tuned(run, point, _objectives(auto)) for point, auto in tuning]
-        untuned = {point for point, _ in tuning}
-        run.sweep(list(dict.fromkeys([*(p for p in run.plan.points if p not in untuned), *tuned])))
+        run.sweep(list(dict.fromkeys([*self._as_given(run.plan), *tuned])))
 
     def conclude(self, result: Result) -> Findings:
         points = [p for p in stored.trial_points(result) if p.parameters["stage"] == "confirm"]
         keys = _load_keys([point.parameters for point in points])
         rows = [
-            _judge(
-                auto,
-                [
-                    point
-                    for point in points
-                    if point.parameters["policy"] != "auto"
-                    and _load(point.parameters, keys) == _load(auto.parameters, keys)
-                ],
-                keys,
-            )
+            _judge(auto, points, keys)
             for auto in stored.in_order(points, [*keys, "latency_budget"])
             if auto.parameters["policy"] == "auto" and auto.rows
         ]

@@ -30,13 +30,18 @@ def _connect(runtime_folder: str) -> Iterator[socket.socket]:
         yield connection
 
 
-def tell(runtime_folder: str, command: str) -> bool:
-    """Whether the program knew the command and carried it out."""
+def ask(runtime_folder: str, command: str) -> Any:
+    """The program's answer; None if it gives none."""
     try:
         with _connect(runtime_folder) as connection:
-            return _ask(connection, command) is not None
+            return _ask(connection, command)
     except (OSError, ValueError, KeyError):
-        return False
+        return None
+
+
+def tell(runtime_folder: str, command: str) -> bool:
+    """Whether the program knew the command and carried it out."""
+    return ask(runtime_folder, command) is not None
 
 
 def port_macs(runtime_folder: str) -> dict[str, str]:

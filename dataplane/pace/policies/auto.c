@@ -48,7 +48,7 @@ static const char declaration[] = PB_DECLARATION({
 #define LINK_NS 2000
 #define AIM 0.96
 /* Nearly the whole of a vacation counts towards a tail, so any jitter would make packets late. */
-#define TAIL_AIM 0.8
+#define TAIL_AIM 0.88
 #define TAIL_ALLOWANCE 0.02
 /* Of a tail's allowance; the rest is for what cannot be seen from here. */
 #define USED_ALLOWANCE 0.8
@@ -123,7 +123,8 @@ static void approach(double *estimate, double sample, double weight)
 static double budgets_vacation_ns(const struct automatic *self, bool first)
 {
     struct pace_budget aim = self->budget;
-    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM : AIM;
+    /* Near saturation a backlog may grow before it shrinks, and short sleeps cost little more. */
+    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM * (1 - self->load * self->load) : AIM;
     /* A burst may end just as a sleep begins, and then all that it brought waits to the end. A
      * first sleep in which nothing is late makes up for that last one. */
     if (first)

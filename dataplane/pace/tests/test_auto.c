@@ -208,8 +208,8 @@ UNIT_TEST(it_saves_above_two_thirds_of_a_core_and_reports_an_overload)
     host.pattern = POISSON;
     run(4e5, SECOND);
     run(4e5, SECOND);
-    assert_between(host.cpu_cores, 0.8, 0.85);
-    assert_between(latency_us(0.99), 200, 500);
+    assert_between(host.cpu_cores, 0.8, 0.9);
+    assert_between(latency_us(0.99), 100, 500);
     run(6e5, SECOND);
     assert_between(said("spin_share"), 0.95, 1);
     assert_between(said("overloaded"), 1, 1);
@@ -228,10 +228,10 @@ UNIT_TEST(it_leaves_time_for_the_work_on_the_real_burst)
         host.burst = large ? 256 : 8;
         run(6e5, SECOND);
         run(6e5, SECOND);
-        assert_between(latency_us(0.99), 150, 300);
+        assert_between(latency_us(0.99), 100, 300);
         vacations_ns[large] = (double)host.longest_vacation_ns;
     }
-    assert_between(vacations_ns[1] / vacations_ns[0], 0.2, 0.6);
+    assert_between(vacations_ns[1] / vacations_ns[0], 0.2, 0.7);
 }
 
 UNIT_TEST(a_new_budget_takes_effect_at_once)
