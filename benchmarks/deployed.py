@@ -5,33 +5,27 @@ statically. No distribution ships those.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import pollbench
 from benchmarks import Figure
 from benchmarks._estimates import text
 from pollbench.analysis.statistics import points as stored
-from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.trials.runner import Run
 
 _STATIC = {
     "testpmd": "{eal} -- --forward-mode=mac --total-num-mbufs=65536 --no-mlockall",
     "l2fwd": "{eal} -- -p 1 -T 0 --no-mac-updating",
 }
 _TIMING = {"duration": "600ms", "repeats": 5}
-_OWN_SLEEPS = ["50us", "300us"]
+_OWN_SLEEPS = ["50us", "120us", "250us", "1ms"]
 
 
-def _sweep(
-    folder: Path, order: Sequence[str], keep: Callable[[Point], bool] = bool, **settings: Any
-) -> list[stored.Repeats]:
-    class Some(pollbench.Scenario):
-        def run(self, run: Run) -> None:
-            run.sweep([point for point in run.plan.points if keep(point)])
-
-    result = pollbench.run(Some, out=folder, **_TIMING | settings)
+def _sweep(folder: Path, order: Sequence[str], **settings: Any) -> list[stored.Repeats]:
+    result = pollbench.run("sweep", out=folder, **_TIMING | settings)
     return stored.in_order(stored.trial_points(result), order)
 
 
@@ -67,35 +61,38 @@ def _savings(folder: Path) -> Iterator[Figure]:
 
 
 def _open_vswitch(folder: Path) -> Iterator[Figure]:
-    """A pilot finds its own sleep's p99. That is auto's budget in the run that counts."""
-    ovs: dict[str, Any] = {"dut": "ovs", "link": "virtio", "pattern": "poisson"}
-    for rate in ("10kpps", "100kpps"):
-        pilots = _sweep(
-            folder / rate, ["ovs_max_sleep"], ovs_max_sleep=_OWN_SLEEPS, rate=rate, repeats=3, **ovs
+    """Its own sleep's CPU at auto's p99 is read off the line through its settings, in logs."""
+    loads = {"rate": ["10kpps", "100kpps"], "pattern": ["poisson", "bursts"]}
+    points = _sweep(
+        folder,
+        list(loads),
+        dut="ovs",
+        link="virtio",
+        ovs_max_sleep=["0s", *_OWN_SLEEPS],
+        policy="auto",
+        latency_budget="300us",
+        latency_percentile=99,
+        peak_rate="2Mpps",
+        **loads,
+    )
+    totals = [0.0, 0.0]
+    for auto in (point for point in points if point.parameters["policy"]):
+        own = [p for p in points if not p.parameters["policy"] and p.agrees(auto, loads)]
+        p99_us, cores = _value(auto, "latency_p99_us"), _value(auto, "cpu_cores")
+        front = sorted((_value(p, "latency_p99_us"), _value(p, "cpu_cores")) for p in own)
+        # A setting that is both slower and dearer than another is on no front.
+        costs = np.minimum.accumulate([cost for _, cost in front])
+        theirs = float(np.exp(np.interp(np.log(p99_us), np.log(front)[:, 0], np.log(costs))))
+        totals = [totals[0] + cores, totals[1] + theirs]
+        loss = _value(auto, "loss_ratio")
+        yield Figure(
+            f"Open vSwitch under exec at {auto.label(loads)}",
+            f"{cores:.3f} cores at a p99 of {p99_us:.0f} µs, against {theirs:.3f}; loss {loss:.3%}",
+            "less than its own sleep, no loss",
+            cores < theirs and not loss,
         )
-        for sleep, pilot in zip(_OWN_SLEEPS, pilots, strict=True):
-            budget = f"{min(pilot.samples('latency_p99_us')):.0f}us"
-            auto, own = _sweep(
-                folder / f"{rate}-{sleep}",
-                ["ovs_max_sleep"],
-                ovs_max_sleep=["0s", sleep],
-                policy="auto",
-                latency_budget=budget,
-                latency_percentile=99,
-                peak_rate="1Mpps",
-                rate=rate,
-                **ovs,
-            )
-            ratio, loss = auto.ratio(own, "cpu_cores"), _value(auto, "loss_ratio")
-            ours, theirs = (_value(point, "latency_p99_us") for point in (auto, own))
-            assert ratio
-            yield Figure(
-                f"Open vSwitch under exec at {rate}: CPU over that of its own {sleep} sleep",
-                f"{text(ratio)} of {_value(own, 'cpu_cores'):.3f} cores; p99 {ours:.0f} against "
-                f"{theirs:.0f} µs (budget {budget}), loss {loss:.3%}",
-                "< 1 at no higher p99, no loss",
-                ratio.mean < 1 and ours <= theirs and not loss,
-            )
+    ratio = totals[0] / totals[1]
+    yield Figure("the same, over those loads", f"{ratio:.2f} of its own sleep's", "< 1", ratio < 1)
 
 
 def _beside(ours: stored.Repeats, theirs: stored.Repeats) -> Figure:
@@ -126,9 +123,8 @@ def _originals(folder: Path) -> Iterator[Figure]:
     points += _sweep(
         folder / "l3fwd-power",
         ["rate", "dut"],
-        lambda point: (point["dut"] == "dataplane") != (point["policy"] == "busy"),
         dut=["dataplane", "l3fwd-power"],
-        policy=["busy", "l3fwd-power"],
+        policy="l3fwd-power",
         rate=["200pps", "2kpps", "100kpps"],
         ports=2,
         src_ip="1.1.1.0/24",

@@ -104,13 +104,14 @@ static int set_interrupt(const struct pace_source *source, bool on)
 
 bool pace_queue_may_miss(const struct pace_queue *queue)
 {
-    return queue->source.ring == NULL && !pb_driver_of(queue->source.port)->in_software;
+    return queue->source.ring == NULL && !queue->foreign &&
+           !pb_driver_of(queue->source.port)->in_software;
 }
 
 int pace_queue_interrupt_fd(const struct pace_queue *queue)
 {
     const struct pace_source *source = &queue->source;
-    if (source->ring != NULL)
+    if (source->ring != NULL || queue->foreign)
         return queue->doorbell != NULL ? queue->doorbell->fd : -1;
 
     struct rte_eth_conf conf;

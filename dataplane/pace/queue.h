@@ -15,8 +15,8 @@ struct pace_doorbell {
 
 struct pace_queue {
     struct pace_source source;
-    struct pace_doorbell *doorbell; /* of a ring that a lane feeds */
-    bool foreign;                   /* neither a port's nor a ring: only its depth is known */
+    struct pace_doorbell *doorbell; /* of a ring that a lane feeds, or of a foreign queue */
+    bool foreign;                   /* neither a port's nor a ring: its source has only a depth */
 };
 
 uint32_t pace_queue_depth(const struct pace_queue *queue);

@@ -136,6 +136,11 @@ void pace_waiter_close(struct pace_waiter *waiter)
     pace_telemetry_remove(waiter->state);
     if (waiter->state != NULL && waiter->plan->policy->close != NULL)
         waiter->plan->policy->close(waiter->state);
+    /* A port may have stopped, so only the doorbells. */
+    for (unsigned i = 0; waiter->armed && i < waiter->queue_count; i++) {
+        if (waiter->queues[i].doorbell != NULL)
+            pace_queue_disarm(&waiter->queues[i]);
+    }
     if (waiter->epoll_fd >= 0)
         close(waiter->epoll_fd);
     if (waiter->timer_fd >= 0)
@@ -258,6 +263,11 @@ void pace_waiter_block(struct pace_waiter *waiter, int timeout_ms)
                                                                              : timeout_ms);
     if (waiter->timer_every_ns != 0)
         waiter->cycle.wake_ns = pace_elapsed_ns(waiter->timer_due_ns, pb_now_ns());
+    /* A foreign queue's descriptor changes when its peer does. */
+    for (unsigned i = 0; !raised && i < waiter->queue_count; i++) {
+        if (waiter->queues[i].foreign)
+            watch(waiter, waiter->queues[i].doorbell->fd, EPOLLIN | EPOLLET, &(struct pb_error){0});
+    }
     /* Armed anew through the next round, which then tells a lost interrupt from a quiet link. */
     waiter->timed_out = waiter->may_miss && !raised;
     set_armed(waiter, waiter->timed_out);

@@ -50,6 +50,7 @@ static const char declaration[] = PB_DECLARATION({
 /* Nearly the whole of a vacation counts towards a tail, so any jitter would make packets late. */
 #define TAIL_AIM 0.88
 #define TAIL_ALLOWANCE 0.02
+#define LEAST_HEADROOM 0.25
 /* Of a tail's allowance; the rest is for what cannot be seen from here. */
 #define USED_ALLOWANCE 0.8
 #define HIGHEST_OVERSHOOT_QUANTILE 0.95
@@ -124,7 +125,8 @@ static double budgets_vacation_ns(const struct automatic *self, bool first)
 {
     struct pace_budget aim = self->budget;
     /* Near saturation a backlog may grow before it shrinks, and short sleeps cost little more. */
-    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM * (1 - self->load * self->load) : AIM;
+    double headroom = fmax(LEAST_HEADROOM, 1 - self->load * self->load);
+    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM * headroom : AIM;
     /* A burst may end just as a sleep begins, and then all that it brought waits to the end. A
      * first sleep in which nothing is late makes up for that last one. */
     if (first)
@@ -248,10 +250,12 @@ static void learn_traffic(struct automatic *self)
     double packets = (double)cycle->packets;
     double busy_ns = (double)cycle->busy_ns;
     double weight = fmin(0.5, packets / TRAFFIC_MEMORY_PACKETS);
+    approach(&self->load, busy_ns / fmax(1, busy_ns + (double)cycle->vacation_ns), weight);
+    if (!self->slept)
+        return;
     double hop_share = pace_budget_hop_share(&self->budget, cycle);
     approach(&self->budget.hop_share, hop_share,
              hop_share > self->budget.hop_share ? 2 * weight : weight / 8);
-    approach(&self->load, busy_ns / fmax(1, busy_ns + (double)cycle->vacation_ns), weight);
     approach(&self->full_burst_ns, self->budget.burst * busy_ns / packets, weight);
 }
 
@@ -267,13 +271,13 @@ static void after_wait(struct automatic *self, uint64_t now_ns)
         double planned = fmin(late, self->budget.allowance);
         pace_promise_count(&self->promise, packets, late - planned, cause);
         self->promise.fresh.late[PACE_NO_CAUSE] += packets * planned;
-        learn_traffic(self);
         judge_sleep(self, now_ns);
     } else {
         pace_promise_count(&self->promise, packets, fmax(late, self->late_wake_share), cause);
         if (cycle->wake_ns != 0)
             judge_wake(self, now_ns);
     }
+    learn_traffic(self);
     pace_wait_meter_after(&self->meter, cycle);
     compare_costs(self);
 }

@@ -11,6 +11,8 @@ struct rte_eth_conf;
 typedef int pace_configure_fn(uint16_t port, uint16_t rx_queues, uint16_t tx_queues,
                               const struct rte_eth_conf *conf);
 typedef int pace_port_fn(uint16_t port);
+typedef uint16_t pace_dequeue_fn(int device, uint16_t queue, void *pool, void *packets,
+                                 uint16_t asked);
 
 struct pace_hooks {
     /* Calls `on_pacing` when it is time to catch the signals that would end the program. */
@@ -21,7 +23,8 @@ struct pace_hooks {
     void (*rx_queue_set_up)(uint16_t port, uint16_t queue, uint16_t descriptors);
     int (*start)(pace_port_fn *next, uint16_t port);
     int (*stop)(pace_port_fn *next, uint16_t port);
-    void (*vhost_polled)(int device, uint16_t queue, uint16_t count, uint16_t asked);
+    uint16_t (*dequeue)(pace_dequeue_fn *next, int device, uint16_t queue, void *pool,
+                        void *packets, uint16_t asked);
 };
 
 #endif

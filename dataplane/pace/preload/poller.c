@@ -170,7 +170,7 @@ static void settle(struct poller *poller)
     bool without_interrupts = poller->unseen.noticed;
     for (unsigned i = 0; i < poller->rounds.count; i++) {
         poller->queues[i] = *poller->rounds.polled[i].queue;
-        without_interrupts |= poller->queues[i].foreign;
+        without_interrupts |= poller->queues[i].foreign && poller->queues[i].doorbell->fd < 0;
     }
     poller->spins = without_interrupts && shared.plan.traits.interrupts == PACE_INTERRUPTS_NEEDED;
     if (poller->spins) {

@@ -107,5 +107,5 @@ PACE_API const struct pace_hooks pace_preload_hooks = {
     .rx_queue_set_up = rx_queue_set_up,
     .start = start,
     .stop = stop,
-    .vhost_polled = pace_vhost_polled,
+    .dequeue = pace_vhost_dequeue,
 };

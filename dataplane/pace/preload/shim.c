@@ -25,8 +25,7 @@ PACE_API pace_configure_fn rte_eth_dev_configure;
 PACE_API pace_port_fn rte_eth_dev_start, rte_eth_dev_stop;
 PACE_API int rte_eth_rx_queue_setup(uint16_t port, uint16_t queue, uint16_t descriptors,
                                     unsigned socket, const void *conf, void *pool);
-PACE_API uint16_t rte_vhost_dequeue_burst(int device, uint16_t queue, void *pool, void *packets,
-                                          uint16_t asked);
+PACE_API pace_dequeue_fn rte_vhost_dequeue_burst;
 
 #define RELINK "link it with the flags of `pkg-config --static --libs libdpdk`, or without --static"
 
@@ -202,11 +201,10 @@ static bool is_in_driver(void *caller)
 uint16_t rte_vhost_dequeue_burst(int device, uint16_t queue, void *pool, void *packets,
                                  uint16_t asked)
 {
-    static _Thread_local __typeof__(rte_vhost_dequeue_burst) *dequeue;
+    static _Thread_local pace_dequeue_fn *dequeue;
     if (dequeue == NULL)
         dequeue = vhost_function(__func__);
-    uint16_t count = dequeue(device, queue, pool, packets, asked);
-    if (intercepts() && !is_in_driver(__builtin_return_address(0)))
-        hooks->vhost_polled(device, queue, count, asked);
-    return count;
+    if (!intercepts() || is_in_driver(__builtin_return_address(0)))
+        return dequeue(device, queue, pool, packets, asked);
+    return hooks->dequeue(dequeue, device, queue, pool, packets, asked);
 }

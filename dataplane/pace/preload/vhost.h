@@ -2,8 +2,9 @@
 #ifndef PACE_PRELOAD_VHOST_H
 #define PACE_PRELOAD_VHOST_H
 
-#include <stdint.h>
+#include "pace/preload/hooks.h"
 
-void pace_vhost_polled(int device, uint16_t queue, uint16_t count, uint16_t asked);
+uint16_t pace_vhost_dequeue(pace_dequeue_fn *next, int device, uint16_t queue, void *pool,
+                            void *packets, uint16_t asked);
 
 #endif
