@@ -38,6 +38,16 @@ def test_open_vswitch_as_a_vhost_user_back_end(quick, tmp_path):
     assert "vhost-user client" in (tmp_path / "logs/dut.log").read_text()
 
 
+def test_exec_sees_open_vswitchs_vhost_user_ports_and_waits_for_their_kicks(quick, tmp_path):
+    installed("ovs", "ovs")
+    keys = {"dut": "ovs", "link": "virtio", "policy": "auto", "latency_budget": "5ms"}
+    keys |= {"rate": "40kpps", "pattern": "bursts", "burst_off": "49ms", "peak_rate": "2Mpps"}
+    (row,) = passed(pollbench.run("sweep", out=tmp_path, **quick | keys))
+    assert row["received"] == row["sent"]
+    assert row["dut_paced_threads"] == 1
+    assert row["dut_interrupt_share"] > 0
+
+
 def test_dpdks_examples(quick, tmp_path):
     installed("examples/l3fwd-power", "l3fwd-power")
     keys = {"ports": 2, "src_ip": "1.1.1.0/24", "dst_ip": "2.1.1.0/24", "baseline": "dut=l3fwd"}

@@ -79,6 +79,24 @@ def test_an_echo_in_a_namespace_finds_the_generator_over_both_ip_versions(kernel
         assert_forwarded(row)
 
 
+def test_the_deferring_paths_set_the_device_and_echo(kernel_lab, tmp_path):
+    seen = {}
+
+    class Looking(pollbench.Scenario):
+        def measure(self, bench, point, seed):
+            end = bench.set_up(point).link.dut
+            folder = Path(f"/proc/{end.namespace_pid}/root/sys/class/net/{end.interfaces[0]}")
+            names = ("napi_defer_hard_irqs", "gro_flush_timeout")
+            seen[point["receive_path"]] = [int((folder / name).read_text()) for name in names]
+            return super().measure(bench, point, seed)
+
+    settings = {"dut": "socket", "receive_path": ["deferred", "preferred-busy-poll", "napi"]}
+    settings |= {"defer_hard_irqs": 3, "gro_flush_timeout": "50us"}
+    for row in valid_rows(pollbench.run(Looking, out=tmp_path, **kernel_lab, **settings)):
+        assert_forwarded(row)
+    assert seen == {"deferred": [3, 50000], "preferred-busy-poll": [3, 50000], "napi": [0, 0]}
+
+
 def test_routers_forward_both_ways_between_two_ports(kernel_lab, tmp_path):
     settings = {"dut": ["xdp", "dataplane"], "directions": 2, "routes": 1000}
     rows = valid_rows(pollbench.run("sweep", out=tmp_path, **kernel_lab, **settings))

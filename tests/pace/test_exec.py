@@ -72,6 +72,18 @@ def test_exec_makes_testpmd_sleep_and_forward_from_both_its_ports(
     assert said["histograms"]["vacation"]["count"] > 100
 
 
+def test_the_thread_that_flushes_testpmds_queues_is_not_counted(
+    cli, build_prefix, testpmd, tmp_path
+):
+    report = tmp_path / "report.json"
+    flushing = forwarding(testpmd, "net_ring0", "net_ring1")[:-1]
+    argv = cli.argv("exec", "--peak-rate", "10kpps", "--report", report, "--", *flushing)
+    with subprocess.Popen(argv, stdin=subprocess.PIPE) as process:
+        wait_until(lambda: report.exists() and thread_sleeps(process.pid) > 300, "it has slept")
+        process.terminate()
+    assert json.loads(report.read_text())["values"]["paced_threads"] == 1
+
+
 def test_a_thread_never_sleeps_while_one_of_its_queues_has_packets(build_prefix, testpmd, tmp_path):
     endless = f"net_pcap1,rx_pcap={write_pcap(tmp_path / 'in', [bytes(60)] * 64)},infinite_rx=1"
     silent = f"net_pcap0,rx_pcap={write_pcap(tmp_path / 'none', [])}"
@@ -116,6 +128,7 @@ def test_a_command_that_drops_the_library_is_not_passed_off_as_paced(quick, test
         ({"PACE_POLICY": "nap"}, "one of: busy, metronome"),
         ({"PACE_LATENCY_BUDGET": "1ms"}, "--latency-budget is unknown"),
         ({"PACE_POLICY": "interrupt"}, "port 0 has none"),
+        ({"PACE_POLICY": "dpdk-pmgmt"}, "cannot be given to another program"),
         ({"PACE_REPORT": "/"}, "cannot write /"),
     ],
 )
@@ -131,10 +144,18 @@ def test_another_abi_is_named(build_prefix, compile_c, tmp_path):
     assert f"another DPDK ABI ({library})" in done.stderr
 
 
-def test_dpdk_linked_into_a_dynamic_program_is_refused(build_prefix, compile_c):
+def test_static_dpdk_that_hides_its_symbols_is_refused(build_prefix, compile_c):
     done = preloaded(build_prefix, [compile_c("program", f"{EAL_STAND_IN}\n{EAL_CALLER}", "-s")])
     assert (done.returncode, done.stdout) == (2, "")
-    assert "has DPDK linked in statically" in done.stderr
+    assert "has DPDK linked in statically and hides its symbols" in done.stderr
+
+
+def test_static_dpdk_of_another_abi_is_named(build_prefix, compile_c):
+    version = "int rte_version_year(void) { return 99; } int rte_version_month(void) { return 3; }"
+    source = f"{EAL_STAND_IN}\n{EAL_CALLER}\n{version}"
+    done = preloaded(build_prefix, [compile_c("program", source, "-s -Wl,--export-dynamic")])
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "another DPDK ABI (99.03)" in done.stderr
 
 
 def test_exec_refuses_a_static_program(cli, build_prefix, compile_c):
@@ -165,6 +186,7 @@ def test_exec_passes_on_arguments_settings_and_status(cli, build_prefix):
         (["--policy", "metronom", "--", "true"], "metronome"),
         (["--latency-budget", "300", "--", "true"], "latency_budget"),
         (["--policy", "busy", "--latency-budget", "1ms", "--", "true"], "does not apply"),
+        (["--policy", "dpdk-pmgmt", "--", "true"], "cannot be given to another program"),
         (["--", "no-such-program"], "there is no program"),
     ],
 )

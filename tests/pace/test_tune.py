@@ -80,7 +80,7 @@ def test_a_cost_that_the_lab_cannot_read_is_refused(tune):
 def test_policies_holds_auto_to_a_metronome_tuned_for_each_budget(quick, tmp_path):
     result = pollbench.run(modelled(Policies), out=tmp_path / "r", rate="100kpps", repeats=2)
     tight, middle, loose = result.findings.results
-    assert tight["best_other"] in ("busy", "backoff")
+    assert tight["best_other"].partition(",")[0] not in ("metronome", "interrupt")
     assert middle["best_other"].startswith("metronome")
     assert 20 / 140 <= middle["best_other_cores"] <= 20 / 128
     assert 20 / 540 <= loose["best_other_cores"] <= 20 / 500
@@ -110,9 +110,9 @@ def test_tune_refuses_bad_input(cli, words, said):
     assert said in cli("tune", *words, status=2).stderr
 
 
-def test_policies_runs_the_real_ones_on_a_link_with_interrupts(quick, tmp_path):
+def test_policies_runs_the_real_ones_on_a_link_with_interrupts(cli, quick, tmp_path):
     settings = quick | {"policy": "interrupt,backoff,auto", "latency_budget": "300us"}
-    result = pollbench.run(Policies, out=tmp_path / "r", **settings)
+    result = pollbench.run(Policies, out=tmp_path / "r", max_sleep="300us", **settings)
     trials = {trial.point["policy"]: trial for trial in result.records if trial.valid}
     for trial in trials.values():
         assert trial.point["link"] == "vhost"
@@ -121,3 +121,7 @@ def test_policies_runs_the_real_ones_on_a_link_with_interrupts(quick, tmp_path):
     (row,) = result.findings.results
     modes = [row[f"dut_{mode}_share"] for mode in ("interrupt", "sleep", "spin")]
     assert sum(modes) == pytest.approx(1)
+    assert 0 < row["limit_cores"] < 1
+    cli("report", tmp_path / "r")
+    drawn = (tmp_path / f"r/figures/cpu-latency-{row['rate']}.csv").read_text()
+    assert all(name in drawn for name in ("Least possible", "interrupt", "backoff", "auto"))

@@ -88,15 +88,15 @@ static void enable(struct pmgmt *self, struct pb_options *options)
                          : rte_power_ethdev_pmgmt_queue_enable(self->lcore, source->port,
                                                                source->queue, mode->type);
         if (status != 0)
-            pb_fail_lab(pb_options_error(options), "choose another pmgmt_mode or policy",
-                        "DPDK cannot manage the power of port %u (%s); this mode needs %s",
-                        source->port, strerror(-status), mode->needs);
+            pb_fail_input(pb_options_error(options), "choose another pmgmt_mode or policy",
+                          "DPDK cannot manage the power of port %u (%s); this mode needs %s",
+                          source->port, strerror(-status), mode->needs);
     }
     int status = start_ports(stopped);
     if (status != 0)
-        pb_fail_lab(pb_options_error(options), "choose another policy",
-                    "a port that was stopped for rte_power does not start again: %s",
-                    strerror(-status));
+        pb_fail_input(pb_options_error(options), "choose another policy",
+                      "a port that was stopped for rte_power does not start again: %s",
+                      strerror(-status));
 }
 
 /* Mode scale holds the CPU's governor until this. */
@@ -117,8 +117,8 @@ static void pmgmt_close(void *state)
 
 static void enable(struct pmgmt *self __rte_unused, struct pb_options *options)
 {
-    pb_fail_lab(pb_options_error(options), "build with a fuller DPDK, or choose another policy",
-                "policy dpdk-pmgmt needs DPDK's library power, which this build lacks");
+    pb_fail_input(pb_options_error(options), "build with a fuller DPDK, or choose another policy",
+                  "policy dpdk-pmgmt needs DPDK's library power, which this build lacks");
 }
 
 static void pmgmt_close(void *state __rte_unused)

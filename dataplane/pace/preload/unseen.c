@@ -6,6 +6,7 @@
  */
 #define SLOW_RUN_TO_SIGHT 4
 #define SIGHTINGS_TO_NOTICE 32
+#define RUN_TO_NOTICE_NS 250000000
 #define SIGHTINGS_WITHIN_NS 1000000000
 
 static void sight(struct pace_unseen *unseen, uint64_t now_ns)
@@ -25,7 +26,9 @@ bool pace_unseen_note(struct pace_unseen *unseen, uint64_t now_ns, bool empty)
         unseen->fastest_ns = took_ns;
     bool slow = empty && took_ns > 2 * unseen->fastest_ns + SLACK_NS;
     unseen->slow_run = slow ? unseen->slow_run + 1 : 0;
-    if (slow && unseen->slow_run % SLOW_RUN_TO_SIGHT == 0)
+    unseen->slow_ns = slow ? unseen->slow_ns + took_ns : 0;
+    if (unseen->slow_run == SLOW_RUN_TO_SIGHT)
         sight(unseen, now_ns);
+    unseen->noticed |= unseen->slow_run > SIGHTINGS_TO_NOTICE && unseen->slow_ns > RUN_TO_NOTICE_NS;
     return slow;
 }

@@ -126,7 +126,12 @@ UNIT_TEST(unseen_work_keeps_a_thread_polling_and_is_noticed_if_it_lasts)
     assert_int_equal(slow_rounds(&unseen, "910", 1000), 2000);
     assert_false(unseen.noticed);
     assert_false(pace_unseen_note(&unseen, unseen.round_start_ns + MS, false));
-    slow_rounds(&unseen, "933330", 40);
+    slow_rounds(&unseen, "3", 1000);
+    assert_false(unseen.noticed);
+    slow_rounds(&unseen, "3", 100000);
+    assert_true(unseen.noticed);
+    unseen.noticed = false;
+    slow_rounds(&unseen, "933330", 200);
     assert_true(unseen.noticed);
 }
 
