@@ -163,6 +163,7 @@ static uint16_t process(void *state, struct rte_mbuf **packets, uint16_t count,
     const uint32_t *ipv4 = answers[0], *ipv6 = answers[1];
     uint16_t kept = 0;
     for (unsigned i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): each was asked for above
         const uint32_t answer = flows[i].is_ipv6 ? *ipv6++ : *ipv4++;
         if (nf_survives(drops, packets[i], answer == DENY ? NF_DROP_FIREWALL : NF_PASS))
             packets[kept++] = packets[i];

@@ -10,6 +10,7 @@
 #include "pace/policy.h"
 
 #define PACE_USUAL_BURST 32
+#define PACE_TAIL_ALLOWANCE 0.02 /* a budget with less is for a tail */
 
 struct pace_budget {
     double wait_ns;   /* L: the part of the budget that waiting may use */
@@ -27,6 +28,12 @@ struct pace_standing {
     double excused_ns; /* the largest charge: one stall says nothing of the way of waiting */
     double limit_ns;   /* of the debt; 0 leaves it to the allowance */
 };
+
+/* A step of a moving average. */
+static inline void pace_approach(double *estimate, double sample, double weight)
+{
+    *estimate += (weight < 1 ? weight : 1) * (sample - *estimate);
+}
 
 /* The longest vacation that keeps to the budget. */
 double pace_budget_vacation_ns(const struct pace_budget *budget);

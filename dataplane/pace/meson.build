@@ -2,12 +2,12 @@ pace_sleep_library = static_library('pace-sleep', 'calibrate.c', 'sleep.c',
   dependencies: common_dep, gnu_symbol_visibility: 'hidden', pic: true)
 pace_sleep_dep = declare_dependency(link_with: pace_sleep_library, dependencies: common_dep)
 pace_headers = files('budget.h', 'calibrate.h', 'embed.h', 'frequency.h', 'mode_clock.h', 'pace.h',
-  'plan.h', 'policy.h', 'promise.h', 'sleep.h', 'wait_meter.h')
+  'plan.h', 'policy.h', 'probation.h', 'promise.h', 'sleep.h', 'vacation.h', 'wait_meter.h')
 
 pace_library = static_library('pace-core',
   'batcher.c', 'budget.c', 'counters.c', 'frequency.c', 'instance.c', 'lane.c',
-  'loop.c', 'mode_clock.c', 'plan.c', 'promise.c', 'queue.c', 'telemetry.c', 'wait_meter.c',
-  'waiter.c',
+  'loop.c', 'mode_clock.c', 'plan.c', 'probation.c', 'promise.c', 'queue.c', 'telemetry.c',
+  'vacation.c', 'wait_meter.c', 'waiter.c',
   'policies/auto.c', 'policies/backoff.c', 'policies/busy.c', 'policies/dpdk_pmgmt.c',
   'policies/grout.c', 'policies/interrupt.c', 'policies/l3fwd_power.c', 'policies/metronome.c',
   'policies/ovs_sleep.c', 'policies/vpp_adaptive.c',

@@ -1,6 +1,9 @@
 #include "pace/plan.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +19,19 @@ static const struct pace_policy *const policies[] = {
     &pace_ovs_sleep, &pace_grout,     &pace_vpp_adaptive, &pace_l3fwd_power, &pace_dpdk_pmgmt,
 };
 
+/* A library from an earlier build has a shorter struct. The copy lasts as long as the library. */
+static const struct pace_policy *at_full_length(const struct pace_policy *policy)
+{
+    Dl_info library;
+    const ElfW(Sym) *symbol = NULL;
+    if (dladdr1(policy, &library, (void **)&symbol, RTLD_DL_SYMENT) == 0 || symbol == NULL ||
+        symbol->st_size >= sizeof(*policy))
+        return policy;
+    struct pace_policy *copy = calloc(1, sizeof(*copy));
+    RTE_VERIFY(copy != NULL);
+    return memcpy(copy, policy, symbol->st_size);
+}
+
 static const struct pace_policy *load(const char *path, struct pb_error *error)
 {
     const struct pace_policy *policy = pb_load_part(path, "pace", error);
@@ -27,7 +43,7 @@ static const struct pace_policy *load(const char *path, struct pb_error *error)
     }
     if (pb_declares_trait(policy->declaration, "shares_queues") && policy->lost_race_ns == NULL)
         pb_fail_input(error, "set it", "the policy shares queues, but lacks .lost_race_ns");
-    return policy;
+    return at_full_length(policy);
 }
 
 /* The policy that --policy names. A bad name or library is left for pb_options_check. */
@@ -87,15 +103,12 @@ void pace_plan_check_wait(const struct pace_plan *plan, struct pace_wait wait)
     _exit(PB_ERROR_INPUT);
 }
 
-int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb_error *error)
+int pace_plan_read(struct pace_plan *plan, struct pb_options *options, struct pb_error *error)
 {
     *plan = (struct pace_plan){.policy = chosen(options)};
     plan->traits = traits_of(plan->policy->declaration);
     if (pb_options_check(options, error) < 0)
         return -1;
-    if (rte_get_tsc_hz() == 0)
-        return pb_fail_input(error, "call rte_eal_init first", "DPDK is not initialised");
-    plan->ns_per_cycle_q32 = (PB_NS_PER_S << 32) / rte_get_tsc_hz();
     if (!plan->traits.sleeps)
         return 0;
 
@@ -109,6 +122,21 @@ int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb
     if (plan->traits.interrupts == PACE_INTERRUPTS_UNUSED)
         return 0;
     return pace_measure_wake(&plan->costs.wake, error);
+}
+
+void pace_plan_set_clock(struct pace_plan *plan)
+{
+    plan->ns_per_cycle_q32 = (PB_NS_PER_S << 32) / rte_get_tsc_hz();
+}
+
+int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb_error *error)
+{
+    if (pace_plan_read(plan, options, error) < 0)
+        return -1;
+    if (rte_get_tsc_hz() == 0)
+        return pb_fail_input(error, "call rte_eal_init first", "DPDK is not initialised");
+    pace_plan_set_clock(plan);
+    return 0;
 }
 
 void pace_plan_close(struct pace_plan *plan)

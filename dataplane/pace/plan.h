@@ -27,6 +27,9 @@ void pace_print_policies(FILE *out, pb_declaration_printer *print);
 
 /* Needs the EAL. */
 int pace_plan_open(struct pace_plan *plan, struct pb_options *options, struct pb_error *error);
+/* Its two halves, of which only the second needs the EAL. */
+int pace_plan_read(struct pace_plan *plan, struct pb_options *options, struct pb_error *error);
+void pace_plan_set_clock(struct pace_plan *plan);
 void pace_plan_close(struct pace_plan *plan);
 
 /* Ends the process with a message if the policy has not declared that it waits in this way. */

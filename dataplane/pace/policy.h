@@ -35,15 +35,19 @@ struct pace_round {
     uint16_t rounds;  /* since the policy was last told */
     uint16_t fullest; /* the most packets that a poll of the latest round gave, */
     uint16_t burst;   /* and what that poll asked for */
-    bool unfinished;  /* in someone else's loop: the packets of the latest poll are still in hand */
+    bool unfinished;  /* in someone else's loop: the thread still has work in hand */
 };
 
-/* Whether the latest round left nothing behind. Vector drivers give no more than 32 packets,
- * whatever they are asked for, and some give half of that. */
+/* Whether a poll of the latest round may have left packets behind. Vector drivers give no more than
+ * 32, whatever they are asked for, and some give half of that. */
+static inline bool pace_backlogged(const struct pace_round *round)
+{
+    return !round->empty && (round->fullest >= round->burst || round->fullest >= 16);
+}
+
 static inline bool pace_drained(const struct pace_round *round)
 {
-    return round->empty ||
-           (!round->unfinished && round->fullest < round->burst && round->fullest < 16);
+    return !round->unfinished && !pace_backlogged(round);
 }
 
 /* A vacation, in which nobody polled, and the busy period that emptied the queues after it. */

@@ -38,6 +38,12 @@ static int watch(const struct pace_waiter *waiter, int fd, uint32_t events, stru
                        "cannot wait for Rx interrupts: %s", strerror(errno));
 }
 
+/* Its descriptor changes when its peer does, so a failure only means another try later. */
+static void watch_foreign(const struct pace_waiter *waiter, const struct pace_queue *queue)
+{
+    watch(waiter, queue->doorbell->fd, EPOLLIN | EPOLLET, &(struct pb_error){0});
+}
+
 /* Leaves epoll_fd at -1 unless every queue has an interrupt. */
 static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error *error)
 {
@@ -47,7 +53,9 @@ static int watch_queues(struct pace_waiter *waiter, int stop_fd, struct pb_error
         if (fd >= 0) {
             waiter->may_miss |= pace_queue_may_miss(&waiter->queues[i]);
             /* Edge-triggered, so that a wake-up needs no read to clear it. */
-            if (watch(waiter, fd, EPOLLIN | EPOLLET, error) < 0)
+            if (waiter->queues[i].foreign)
+                watch_foreign(waiter, &waiter->queues[i]);
+            else if (watch(waiter, fd, EPOLLIN | EPOLLET, error) < 0)
                 return -1;
             continue;
         }
@@ -128,14 +136,20 @@ struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,
     return NULL;
 }
 
+void pace_waiter_close_policy(struct pace_waiter *waiter)
+{
+    if (!waiter->policy_closed && waiter->state != NULL && waiter->plan->policy->close != NULL)
+        waiter->plan->policy->close(waiter->state);
+    waiter->policy_closed = true;
+}
+
 void pace_waiter_close(struct pace_waiter *waiter)
 {
     if (waiter->closed)
         return;
     waiter->closed = true;
     pace_telemetry_remove(waiter->state);
-    if (waiter->state != NULL && waiter->plan->policy->close != NULL)
-        waiter->plan->policy->close(waiter->state);
+    pace_waiter_close_policy(waiter);
     /* A port may have stopped, so only the doorbells. */
     for (unsigned i = 0; waiter->armed && i < waiter->queue_count; i++) {
         if (waiter->queues[i].doorbell != NULL)
@@ -263,10 +277,9 @@ void pace_waiter_block(struct pace_waiter *waiter, int timeout_ms)
                                                                              : timeout_ms);
     if (waiter->timer_every_ns != 0)
         waiter->cycle.wake_ns = pace_elapsed_ns(waiter->timer_due_ns, pb_now_ns());
-    /* A foreign queue's descriptor changes when its peer does. */
     for (unsigned i = 0; !raised && i < waiter->queue_count; i++) {
         if (waiter->queues[i].foreign)
-            watch(waiter, waiter->queues[i].doorbell->fd, EPOLLIN | EPOLLET, &(struct pb_error){0});
+            watch_foreign(waiter, &waiter->queues[i]);
     }
     /* Armed anew through the next round, which then tells a lost interrupt from a quiet link. */
     waiter->timed_out = waiter->may_miss && !raised;

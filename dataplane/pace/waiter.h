@@ -33,6 +33,7 @@ struct pace_waiter {
     int timer_fd; /* in that set, to time a wake-up */
     uint64_t timer_every_ns;
     uint64_t timer_due_ns;
+    bool policy_closed;
     bool closed;
     bool armed;
     bool may_miss;  /* an interrupt, so that no wait for one is endless */
@@ -63,7 +64,9 @@ struct pace_waiter_config {
 
 struct pace_waiter *pace_waiter_create(const struct pace_waiter_config *config,
                                        struct pb_options *options, struct pb_error *error);
-/* Lets go of the queues and the host. It can still report. */
+/* Gives back what the policy took of the host, though the thread may go on polling. */
+void pace_waiter_close_policy(struct pace_waiter *waiter);
+/* Lets go of the queues too. It can still report. */
 void pace_waiter_close(struct pace_waiter *waiter);
 void pace_waiter_free(struct pace_waiter *waiter);
 

@@ -1,15 +1,14 @@
 /* Spends the least CPU that meets a latency budget, by timed sleeps, interrupts or spinning.
  *
  * A sleep is as long as the budget and the ring allow. Each wait is a sleep or an interrupt,
- * whichever would have been cheaper over the last few. A way of waiting that makes too many packets
- * late is shortened, then barred. Spinning is held to the same test, so that stalls which it meets
- * too are not blamed on the waits. */
+ * whichever would have been cheaper over the last few, unless it is barred for being late. */
 #include <math.h>
 
-#include "pace/budget.h"
 #include "pace/mode_clock.h"
 #include "pace/plan.h"
+#include "pace/probation.h"
 #include "pace/promise.h"
+#include "pace/vacation.h"
 #include "pace/wait_meter.h"
 
 static const char declaration[] = PB_DECLARATION({
@@ -46,35 +45,17 @@ static const char declaration[] = PB_DECLARATION({
 });
 
 #define LINK_NS 2000
-#define AIM 0.96
-/* Nearly the whole of a vacation counts towards a tail, so any jitter would make packets late. */
-#define TAIL_AIM 0.88
-#define TAIL_ALLOWANCE 0.02
-#define LEAST_HEADROOM 0.25
-/* Of a tail's allowance; the rest is for what cannot be seen from here. */
-#define USED_ALLOWANCE 0.8
 #define HIGHEST_OVERSHOOT_QUANTILE 0.95
 #define RING_SHARE 0.75 /* of the time that the ring takes to fill; the rest is for jitter */
 #define MIN_SLEEP_NS 1000
 #define MOST_SLEEP_LOAD 0.9
-
-#define CAUTION_STEP 0.6
-#define MOST_CAUTION 0.3
-#define CAUTION_FADES_NS 1e9
-#define TOLERANCE_FADES_NS 10e9
 
 /* The lead that either wait can have over the other, in waits. */
 #define SLEEPS_LEAD 1.5
 #define INTERRUPTS_LEAD 0.75
 #define POLLS_BEFORE_INTERRUPT 10
 
-#define TIMED_WAKE_EVERY_NS 10000000
-#define LATE_WAKES_TO_BAR 2.5
-#define LATE_WAKE_GAIN (1.0 / 16)
-#define TRAFFIC_MEMORY_PACKETS 512.0
-#define RATE_MEMORY_NS 100e6
-#define LEAST_WEIGHT 0.25
-#define MOST_WEIGHT 16
+#define PACKET_GAIN 0.2
 #define REVIEW_NS 1000000
 #define OVERLOAD_NS 16e6
 #define OVERLOAD_VACATIONS 32
@@ -82,64 +63,35 @@ static const char declaration[] = PB_DECLARATION({
 struct automatic {
     _Atomic uint64_t asked_ns;
     uint64_t budget_ns;
-    struct pace_budget budget; /* by which cycles are judged */
-    double ring_ns;            /* the longest safe vacation */
     struct pace_costs calibrated;
     bool has_interrupts;
 
+    struct pace_vacations vacations;
     struct pace_wait_meter meter;
-    double late_wake_share;
-    double packets_per_ns;
-    double packet_ns;     /* the work on one, while it spins */
-    double full_burst_ns; /* the work on a full burst, after a sleep */
-    double load;          /* the share of a cycle in which it works */
-
-    struct pace_standing sleeps;
-    struct pace_standing interrupts;
-    struct pace_standing spinning;
-    double caution;   /* the share of the longest vacation that it takes */
-    double tolerance; /* twice the share of packets that were late while it spun */
-    double spun_ns;   /* since that was last found */
+    struct pace_probation probation;
+    double packet_ns; /* the usual work on one */
     double saving_ns; /* of sleeps over interrupts, lately */
+    bool slept;       /* in the latest wait */
+    bool overloaded;
+    uint64_t empty_run;
 
     /* Since the queues were last drained. */
     struct pace_cycle cycle;
     bool waited;
     uint64_t packets;
     uint64_t busy_since_ns; /* 0 before the first round */
+    uint64_t backlog_since_ns;
     double stall_ns;
-    bool slept; /* in the wait before */
-    uint64_t empty_run;
 
     _Atomic uint64_t told_ns;
     struct pace_promise promise;
     struct pace_mode_clock clock;
 };
 
-static void approach(double *estimate, double sample, double weight)
-{
-    *estimate += fmin(1, weight) * (sample - *estimate);
-}
-
-static double budgets_vacation_ns(const struct automatic *self, bool first)
-{
-    struct pace_budget aim = self->budget;
-    /* Near saturation a backlog may grow before it shrinks, and short sleeps cost little more. */
-    double headroom = fmax(LEAST_HEADROOM, 1 - self->load * self->load);
-    aim.wait_ns *= aim.allowance < TAIL_ALLOWANCE ? TAIL_AIM * headroom : AIM;
-    /* A burst may end just as a sleep begins, and then all that it brought waits to the end. A
-     * first sleep in which nothing is late makes up for that last one. */
-    if (first)
-        aim.allowance = 0;
-    double without_work_ns = pace_budget_vacation_ns(&aim);
-    /* A packet waits for its burst, twice over. That grows with the vacation until it is full. */
-    return without_work_ns * fmax(1 - 2 * self->full_burst_ns / aim.wait_ns,
-                                  1 / (1 + 2 * self->load * without_work_ns / aim.wait_ns));
-}
-
 static double vacation_ns(const struct automatic *self, bool first)
 {
-    return fmax(1, fmin(self->caution * budgets_vacation_ns(self, first), self->ring_ns));
+    double wanted_ns = self->probation.caution * pace_vacation_ns(&self->vacations, first);
+    return fmax(1, fmin(wanted_ns, self->vacations.ring_ns));
 }
 
 static double sleep_ns(const struct automatic *self)
@@ -154,77 +106,18 @@ static bool a_sleep_fits(const struct automatic *self)
 {
     double overshoot_ns = fmin(self->meter.overshoot_ns, (double)self->calibrated.sleep.late_ns);
     double cpu_ns = fmin(self->meter.sleep_cpu_ns, (double)self->calibrated.sleep.cpu_ns);
-    double longest_ns = fmin(pace_budget_vacation_ns(&self->budget), self->ring_ns);
+    double longest_ns =
+        fmin(pace_budget_vacation_ns(&self->vacations.budget), self->vacations.ring_ns);
     return MIN_SLEEP_NS + overshoot_ns <= longest_ns && cpu_ns <= MOST_SLEEP_LOAD * longest_ns;
 }
 
-/* The tail of the calibration's wake-ups is taken for exponential, which overrates it. */
+/* The calibration has only a median. Each quartering of the allowance is taken to add another. */
 static bool an_interrupt_fits(const struct automatic *self)
 {
+    const struct pace_budget *budget = &self->vacations.budget;
     double median_ns = (double)self->calibrated.wake.late_ns;
-    double tail_ns = median_ns * fmax(1, -log2(self->budget.allowance) / 2);
-    return self->has_interrupts && tail_ns <= self->budget.wait_ns && median_ns <= self->ring_ns;
-}
-
-/* The budget with the share of late packets that a way of waiting may cause. */
-static struct pace_budget terms(const struct automatic *self)
-{
-    struct pace_budget terms = self->budget;
-    terms.allowance -= (1 - USED_ALLOWANCE) * fmin(terms.allowance, TAIL_ALLOWANCE);
-    terms.allowance += self->tolerance;
-    return terms;
-}
-
-static void judge_sleep(struct automatic *self, uint64_t now_ns)
-{
-    const struct pace_cycle *cycle = &self->cycle;
-    struct pace_budget budget = terms(self);
-    double expected = self->packets_per_ns * (double)(cycle->vacation_ns + cycle->busy_ns);
-    /* A percentile is of packets, so a cycle counts for as much as it carried. */
-    double weight =
-        fmax(LEAST_WEIGHT, fmin((double)cycle->packets / fmax(1, expected), MOST_WEIGHT));
-    bool in_debt = pace_standing_charge(&self->sleeps, &budget,
-                                        weight * pace_budget_excess_ns(&budget, cycle, 0));
-    bool overflows = MIN_SLEEP_NS + self->meter.overshoot_ns > self->ring_ns;
-    if (!in_debt && !overflows)
-        return;
-    if (self->caution * CAUTION_STEP >= MOST_CAUTION && sleep_ns(self) > MIN_SLEEP_NS) {
-        self->caution *= CAUTION_STEP;
-        pace_standing_clear(&self->sleeps);
-        return;
-    }
-    pace_standing_bar(&self->sleeps, &budget, now_ns);
-    /* An interrupt wakes the CPU in the same way. */
-    if (self->interrupts.barred_until_ns < self->sleeps.barred_until_ns)
-        self->interrupts.barred_until_ns = self->sleeps.barred_until_ns;
-    self->spun_ns = 0;
-}
-
-static void judge_wake(struct automatic *self, uint64_t now_ns)
-{
-    struct pace_budget budget = terms(self);
-    bool late = (double)self->cycle.wake_ns > budget.wait_ns;
-    approach(&self->late_wake_share, late, LATE_WAKE_GAIN);
-    if (!pace_standing_charge(&self->interrupts, &budget,
-                              (late - budget.allowance) * TIMED_WAKE_EVERY_NS))
-        return;
-    pace_standing_bar(&self->interrupts, &budget, now_ns);
-    self->late_wake_share = 0;
-}
-
-static void judge_spin(struct automatic *self, double late_share)
-{
-    struct pace_budget budget = terms(self);
-    double spun_ns = (double)(self->cycle.vacation_ns + self->cycle.busy_ns);
-    self->spun_ns += spun_ns;
-    if (!pace_standing_charge(&self->spinning, &budget, (late_share - budget.allowance) * spun_ns))
-        return;
-    double excess_share = (self->spinning.debt_ns + self->spinning.excused_ns) / self->spun_ns;
-    self->tolerance = fmin(1, 2 * (budget.allowance + excess_share));
-    self->sleeps.barred_until_ns = 0;
-    self->interrupts.barred_until_ns = 0;
-    self->spun_ns = 0;
-    pace_standing_clear(&self->spinning);
+    return self->has_interrupts && median_ns <= self->vacations.ring_ns &&
+           median_ns * fmax(1, -log2(budget->allowance) / 2) <= budget->wait_ns;
 }
 
 static void compare_costs(struct automatic *self)
@@ -241,43 +134,48 @@ static void compare_costs(struct automatic *self)
                            fmin(self->saving_ns, SLEEPS_LEAD * meter->sleep_cpu_ns));
 }
 
-/* A cycle counts for as much as it carried, so what a burst taught lasts through the silence. */
-static void learn_traffic(struct automatic *self)
+static void time_packets(struct automatic *self, double work_ns, double packets)
 {
-    const struct pace_cycle *cycle = &self->cycle;
-    if (cycle->packets == 0)
-        return;
-    double packets = (double)cycle->packets;
-    double busy_ns = (double)cycle->busy_ns;
-    double weight = fmin(0.5, packets / TRAFFIC_MEMORY_PACKETS);
-    approach(&self->load, busy_ns / fmax(1, busy_ns + (double)cycle->vacation_ns), weight);
-    if (!self->slept)
-        return;
-    double hop_share = pace_budget_hop_share(&self->budget, cycle);
-    approach(&self->budget.hop_share, hop_share,
-             hop_share > self->budget.hop_share ? 2 * weight : weight / 8);
-    approach(&self->full_burst_ns, self->budget.burst * busy_ns / packets, weight);
+    if (packets > 0)
+        pace_track_quantile(&self->packet_ns, work_ns / packets, 0.5, PACKET_GAIN);
+}
+
+static enum pace_cause blame(const struct automatic *self, bool spun)
+{
+    const struct pace_budget *budget = &self->vacations.budget;
+    /* By the usual work on a packet, since a stall may have fallen in this cycle's. */
+    struct pace_cycle usual = self->cycle;
+    usual.busy_ns = (uint64_t)fmin((double)usual.busy_ns, (double)usual.packets * self->packet_ns);
+    if (pace_budget_burst_ns(budget, &usual) > fmax(budget->wait_ns, spun ? self->stall_ns : 0))
+        return PACE_BUDGET_TOO_TIGHT;
+    return spun || self->probation.tolerance > budget->allowance ? PACE_HOST_STALLS
+                                                                 : PACE_SLOW_WAKEUPS;
 }
 
 static void after_wait(struct automatic *self, uint64_t now_ns)
 {
     const struct pace_cycle *cycle = &self->cycle;
+    const struct pace_budget *budget = &self->vacations.budget;
     double packets = (double)cycle->packets;
-    double late = pace_budget_late_share(&self->budget, cycle, self->meter.wake_ns);
-    enum pace_cause cause =
-        self->tolerance > self->budget.allowance ? PACE_HOST_STALLS : PACE_SLOW_WAKEUPS;
+    double late = pace_budget_late_share(budget, cycle, self->meter.wake_ns);
     self->slept = cycle->wait.kind == PACE_SLEEP;
+    time_packets(self, (double)cycle->busy_ns, packets);
     if (self->slept) {
-        double planned = fmin(late, self->budget.allowance);
-        pace_promise_count(&self->promise, packets, late - planned, cause);
+        double planned = fmin(late, budget->allowance);
+        pace_promise_count(&self->promise, packets, late - planned, blame(self, false));
         self->promise.fresh.late[PACE_NO_CAUSE] += packets * planned;
-        judge_sleep(self, now_ns);
+        /* Neither one stall nor an estimate from worse times shows that sleeps outlast the ring. */
+        double outlasting_ns =
+            fmin(MIN_SLEEP_NS + self->meter.overshoot_ns, (double)cycle->vacation_ns);
+        pace_judge_sleep(&self->probation, budget, cycle, sleep_ns(self) <= MIN_SLEEP_NS,
+                         outlasting_ns > self->vacations.ring_ns, now_ns);
     } else {
-        pace_promise_count(&self->promise, packets, fmax(late, self->late_wake_share), cause);
+        pace_promise_count(&self->promise, packets, fmax(late, self->probation.late_wake_share),
+                           blame(self, false));
         if (cycle->wake_ns != 0)
-            judge_wake(self, now_ns);
+            pace_judge_wake(&self->probation, budget, cycle->wake_ns, now_ns);
     }
-    learn_traffic(self);
+    pace_vacations_learn(&self->vacations, cycle);
     pace_wait_meter_after(&self->meter, cycle);
     compare_costs(self);
 }
@@ -285,30 +183,30 @@ static void after_wait(struct automatic *self, uint64_t now_ns)
 /* A stall is a vacation that nobody asked for. */
 static void after_spin(struct automatic *self, uint64_t now_ns)
 {
+    const struct pace_budget *budget = &self->vacations.budget;
     double spun_ns = (double)pace_elapsed_ns(self->busy_since_ns, now_ns);
     self->cycle = (struct pace_cycle){.vacation_ns = (uint64_t)self->stall_ns,
                                       .busy_ns = (uint64_t)fmax(0, spun_ns - self->stall_ns),
                                       .packets = self->packets};
-    double late = 0;
-    if (spun_ns > self->budget.wait_ns)
-        late = pace_budget_late_share(&self->budget, &self->cycle, 0);
-    bool stalled = self->stall_ns > pace_budget_burst_ns(&self->budget, &self->cycle);
+    double late = spun_ns > budget->wait_ns ? pace_budget_late_share(budget, &self->cycle, 0) : 0;
     pace_promise_count(&self->promise, (double)self->packets, late,
-                       stalled ? PACE_HOST_STALLS : PACE_BUDGET_TOO_TIGHT);
+                       late > 0 ? blame(self, true) : PACE_NO_CAUSE);
     if (self->clock.mode == PACE_MODE_SPIN)
-        judge_spin(self, late);
+        pace_judge_spin(&self->probation, budget, spun_ns, late);
 }
 
 static enum pace_cause limit(const struct automatic *self)
 {
     enum pace_mode mode = self->clock.mode;
+    bool wakes_slower = self->meter.wake_ns > 2 * (double)self->calibrated.wake.late_ns;
     if (mode == PACE_MODE_HEAVY)
-        return PACE_OVERLOADED;
-    if (mode == PACE_MODE_SPIN && (a_sleep_fits(self) || an_interrupt_fits(self)))
-        return a_sleep_fits(self) || self->meter.wake_ns > 2 * (double)self->calibrated.wake.late_ns
-                   ? PACE_SLOW_WAKEUPS
-                   : PACE_BUDGET_TOO_TIGHT;
-    if (mode != PACE_MODE_INTERRUPT && self->ring_ns < budgets_vacation_ns(self, false))
+        return self->overloaded ? PACE_OVERLOADED : PACE_NO_CAUSE;
+    if (mode == PACE_MODE_SPIN && 2 * self->packet_ns > self->vacations.budget.wait_ns)
+        return PACE_BUDGET_TOO_TIGHT;
+    if (mode == PACE_MODE_SPIN && (a_sleep_fits(self) || (an_interrupt_fits(self) && wakes_slower)))
+        return PACE_SLOW_WAKEUPS;
+    if (mode != PACE_MODE_INTERRUPT &&
+        self->vacations.ring_ns < pace_vacation_ns(&self->vacations, false))
         return PACE_RING_LIMITS_SLEEP;
     return mode == PACE_MODE_SPIN ? PACE_BUDGET_TOO_TIGHT : PACE_NO_CAUSE;
 }
@@ -317,37 +215,31 @@ static enum pace_cause limit(const struct automatic *self)
 static void take_budget(struct automatic *self)
 {
     self->budget_ns = self->asked_ns;
-    self->budget.wait_ns = fmax(1, (double)self->budget_ns - LINK_NS);
-    self->sleeps = self->spinning = (struct pace_standing){0};
-    self->interrupts = (struct pace_standing){.limit_ns = LATE_WAKES_TO_BAR * TIMED_WAKE_EVERY_NS};
-    self->caution = 1;
-    self->tolerance = 0;
+    self->vacations.budget.wait_ns = fmax(1, (double)self->budget_ns - LINK_NS);
+    pace_probation_start(&self->probation);
 }
 
 static void review(struct automatic *self, uint64_t now_ns)
 {
     static const char *const modes[PACE_MODES] = {"interrupt", "sleep", "spin", "spin"};
     double elapsed_ns = fmax(1, (double)pace_elapsed_ns(self->promise.reviewed_ns, now_ns));
-    approach(&self->packets_per_ns, self->promise.fresh.packets / elapsed_ns,
-             elapsed_ns / RATE_MEMORY_NS);
-    approach(&self->tolerance, 0, elapsed_ns / TOLERANCE_FADES_NS);
-    if (self->clock.mode != PACE_MODE_SPIN && self->sleeps.debt_ns == 0)
-        approach(&self->caution, 1, elapsed_ns / CAUTION_FADES_NS);
-    if (self->budget_ns != self->asked_ns)
-        take_budget(self);
+    pace_probation_age(&self->probation, elapsed_ns, self->promise.fresh.packets,
+                       self->clock.mode == PACE_MODE_SPIN);
     pace_promise_review(&self->promise, now_ns, limit(self),
                         (struct pace_status){.budget_ns = self->budget_ns,
                                              .mode = modes[self->clock.mode],
                                              .sleep_overshoot_ns = self->meter.overshoot_ns,
                                              .wake_latency_ns = self->meter.wake_ns});
+    if (self->budget_ns != self->asked_ns)
+        take_budget(self);
 }
 
 static enum pace_mode choose(const struct automatic *self, uint64_t now_ns)
 {
-    bool sleeps = now_ns >= self->sleeps.barred_until_ns && a_sleep_fits(self);
+    bool sleeps = now_ns >= self->probation.sleeps.barred_until_ns && a_sleep_fits(self);
     if (sleeps && self->saving_ns > 0)
         return PACE_MODE_SLEEP;
-    if (now_ns >= self->interrupts.barred_until_ns && an_interrupt_fits(self))
+    if (now_ns >= self->probation.interrupts.barred_until_ns && an_interrupt_fits(self))
         return PACE_MODE_INTERRUPT;
     return sleeps ? PACE_MODE_SLEEP : PACE_MODE_SPIN;
 }
@@ -366,8 +258,8 @@ static void auto_open(void *state, const struct pace_site *site, struct pb_optio
     double peak_pps = pb_get_double(options, declaration, "peak_rate");
     if (peak_pps == 0)
         peak_pps = site->line_rate_pps;
-    self->promise.allowance = self->budget.allowance = 1 - quantile;
-    self->ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
+    self->promise.allowance = self->vacations.budget.allowance = 1 - quantile;
+    self->vacations.ring_ns = RING_SHARE * 1e9 * site->depth / fmax(1, peak_pps);
     self->calibrated = site->costs;
     self->has_interrupts = site->has_interrupts;
     pace_wait_meter_open(&self->meter, site, fmin(quantile, HIGHEST_OVERSHOOT_QUANTILE));
@@ -390,24 +282,29 @@ static void count_round(struct automatic *self, const struct pace_round *round)
     atomic_store_explicit(&self->told_ns, round->now_ns, memory_order_relaxed);
     double gap_ns = last_ns == 0 ? 0 : (double)pace_elapsed_ns(last_ns, round->now_ns);
     double packets = (double)round->packets;
-    if (packets > 0 && self->clock.mode == PACE_MODE_SPIN)
-        pace_track_quantile(&self->packet_ns, gap_ns / packets, 0.5, 0.1);
+    if (self->clock.mode == PACE_MODE_SPIN)
+        time_packets(self, gap_ns, packets);
     if (self->busy_since_ns == 0) {
         self->busy_since_ns = round->now_ns - (uint64_t)gap_ns;
         self->stall_ns = fmax(0, gap_ns - packets * self->packet_ns);
     }
     self->packets += round->packets;
-    self->budget.burst = round->burst;
+    self->vacations.budget.burst = round->burst;
     self->empty_run = round->packets > 0 ? round->empty : self->empty_run + 1;
 }
 
-static void when_busy(struct automatic *self, uint64_t now_ns)
+/* Someone else's loop may always have work in hand, and yet no backlog. */
+static void when_busy(struct automatic *self, const struct pace_round *round)
 {
-    double busy_ns = (double)pace_elapsed_ns(self->busy_since_ns, now_ns) - self->stall_ns;
-    if (busy_ns < OVERLOAD_NS + OVERLOAD_VACATIONS * vacation_ns(self, false))
+    uint64_t now_ns = round->now_ns;
+    double long_ns = OVERLOAD_NS + OVERLOAD_VACATIONS * vacation_ns(self, false);
+    if (self->backlog_since_ns == 0 || !pace_backlogged(round))
+        self->backlog_since_ns = now_ns;
+    if ((double)pace_elapsed_ns(self->busy_since_ns, now_ns) - self->stall_ns < long_ns)
         return;
     enter(self, PACE_MODE_HEAVY, now_ns);
-    pace_promise_count(&self->promise, (double)self->packets, 1, PACE_OVERLOADED);
+    self->overloaded = (double)pace_elapsed_ns(self->backlog_since_ns, now_ns) > long_ns / 2;
+    pace_promise_count(&self->promise, (double)self->packets, self->overloaded, PACE_OVERLOADED);
     self->packets = 0;
 }
 
@@ -422,6 +319,7 @@ static struct pace_wait when_drained(struct automatic *self, uint64_t now_ns)
     self->waited = false;
     self->packets = 0;
     self->busy_since_ns = 0;
+    self->backlog_since_ns = 0;
 
     enum pace_mode mode = choose(self, now_ns);
     enter(self, mode, now_ns);
@@ -432,7 +330,7 @@ static struct pace_wait when_drained(struct automatic *self, uint64_t now_ns)
     pace_wait_meter_before(&self->meter);
     if (mode == PACE_MODE_SLEEP)
         return (struct pace_wait){PACE_SLEEP, (uint64_t)sleep_ns(self)};
-    return (struct pace_wait){PACE_AWAIT_INTERRUPT, TIMED_WAKE_EVERY_NS};
+    return (struct pace_wait){PACE_AWAIT_INTERRUPT, PACE_TIMED_WAKE_EVERY_NS};
 }
 
 static struct pace_wait auto_next(void *state, const struct pace_round *round)
@@ -443,7 +341,7 @@ static struct pace_wait auto_next(void *state, const struct pace_round *round)
     if (pace_drained(round))
         wait = when_drained(self, round->now_ns);
     else
-        when_busy(self, round->now_ns);
+        when_busy(self, round);
     if (round->now_ns >= self->promise.reviewed_ns + REVIEW_NS)
         review(self, round->now_ns);
     return wait;
@@ -474,7 +372,7 @@ static void auto_report(void *const states[], unsigned count, uint64_t now_ns, j
     for (unsigned i = 0; i < count; i++) {
         struct automatic *self = states[i];
         /* Someone else's thread may have stopped polling long ago. */
-        uint64_t latest_ns = self->told_ns + 2 * (TIMED_WAKE_EVERY_NS + self->asked_ns);
+        uint64_t latest_ns = self->told_ns + 2 * (PACE_TIMED_WAKE_EVERY_NS + self->asked_ns);
         pace_mode_clock_add_to(&self->clock, RTE_MIN(now_ns, latest_ns), spent_ns);
         promises[i] = &self->promise;
     }

@@ -27,12 +27,11 @@ static const struct remark {
 
 static struct {
     const char *report_path;
-    pid_t process;
+    _Atomic pid_t process;
     atomic_uint unseen_work_threads;
     pthread_mutex_t lock; /* of the rest */
     struct pace_seat seats[PACE_MAX_THREADS];
     uint64_t mark_ns;
-    bool finished;
 } account = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void vacate(struct pace_seat *seat)
@@ -80,9 +79,7 @@ struct pace_seat *pace_account_seat(struct pace_waiter *waiter, const void *thre
 void pace_account_retire(struct pace_seat *seat)
 {
     pthread_mutex_lock(&account.lock);
-    if (!account.finished)
-        pace_waiter_close(seat->waiter);
-    seat->waiter->closed = true;
+    pace_waiter_close(seat->waiter);
     if (!counts(seat))
         vacate(seat);
     pthread_mutex_unlock(&account.lock);
@@ -160,21 +157,15 @@ static bool says(const json_t *report, const char *name)
 static void close_policies(void)
 {
     pthread_mutex_lock(&account.lock);
-    account.finished = true;
     for (unsigned i = 0; i < PACE_MAX_THREADS; i++) {
-        const struct pace_waiter *waiter = account.seats[i].waiter;
-        if (waiter != NULL && !waiter->closed && waiter->plan->policy->close != NULL)
-            waiter->plan->policy->close(waiter->state);
+        if (account.seats[i].waiter != NULL)
+            pace_waiter_close_policy(account.seats[i].waiter);
     }
     pthread_mutex_unlock(&account.lock);
 }
 
-void pace_account_finish(void)
+static void finish(void)
 {
-    static atomic_bool begun;
-    /* A forked child inherits the exit handler, but not the threads. */
-    if (getpid() != account.process || atomic_exchange(&begun, true))
-        return;
     json_t *report = make_report();
     if (!says(report, "paced_threads"))
         fputs("pace: no thread was paced: none kept finding its Rx queues empty, on ports that "
@@ -188,9 +179,18 @@ void pace_account_finish(void)
     close_policies();
 }
 
-void pace_account_adopt(void)
+void pace_account_finish(void)
 {
-    account.process = getpid();
+    /* A second caller waits, or its exit would cut the report short. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    /* A forked child inherits the exit handler, but not the threads. */
+    if (getpid() == account.process)
+        pthread_once(&once, finish);
+}
+
+void pace_account_own(bool owns)
+{
+    account.process = owns ? getpid() : 0;
 }
 
 int pace_account_open(const char *path, struct pb_error *error)
@@ -201,7 +201,7 @@ int pace_account_open(const char *path, struct pb_error *error)
                              "cannot write %s: %s", path, strerror(errno));
     rte_telemetry_register_cmd("/pace/mark", on_mark, "Starts a new window for the report.");
     rte_telemetry_register_cmd("/pace/report", on_report, "Writes the report to PACE_REPORT.");
-    pace_account_adopt();
+    pace_account_own(true);
     atexit(pace_account_finish);
     return 0;
 }

@@ -14,8 +14,8 @@ struct pace_seat {
 
 /* The report goes to `path`, unless that is NULL. A first, empty one shows that pace is loaded. */
 int pace_account_open(const char *path, struct pb_error *error);
-/* In a forked child that is to do the polling. */
-void pace_account_adopt(void);
+/* Whether this process is the one to report. After a fork, that is the one that comes to poll. */
+void pace_account_own(bool owns);
 /* Says its last, once, and gives back what the policies took of the host. */
 void pace_account_finish(void);
 

@@ -92,20 +92,12 @@ void pace_pollers_check(const struct pace_queue *queues, unsigned count)
     pthread_mutex_unlock(&shared.lock);
 }
 
-void pace_pollers_load(void)
-{
-    struct pb_error error = {0};
-    shared.options = options_from_environment(&error);
-    if (shared.options == NULL ||
-        pace_account_open(pb_option_string(shared.options, "report", NULL), &error) < 0)
-        fail(&error);
-}
-
-void pace_pollers_start(bool with_interrupts)
+void pace_pollers_load(bool with_interrupts)
 {
     struct pb_error error = {0};
     struct pace_traits *traits = &shared.plan.traits;
-    if (pace_plan_open(&shared.plan, shared.options, &error) < 0)
+    shared.options = options_from_environment(&error);
+    if (shared.options == NULL || pace_plan_read(&shared.plan, shared.options, &error) < 0)
         fail(&error);
     if (!with_interrupts && traits->interrupts == PACE_INTERRUPTS_NEEDED) {
         pb_fail_input(&error, "use a policy that sleeps, such as auto",
@@ -116,6 +108,13 @@ void pace_pollers_start(bool with_interrupts)
     }
     if (!with_interrupts)
         traits->interrupts = PACE_INTERRUPTS_UNUSED;
+    if (pace_account_open(pb_option_string(shared.options, "report", NULL), &error) < 0)
+        fail(&error);
+}
+
+void pace_pollers_start(void)
+{
+    pace_plan_set_clock(&shared.plan);
     pace_pollers_check(NULL, 0);
 }
 
@@ -225,16 +224,14 @@ static void end_round(struct poller *poller, bool empty)
     struct pace_round round = poller->untold;
     round.now_ns = pace_now_ns(&shared.plan);
     round.empty = empty;
-    round.unfinished = !empty;
-    poller->untold.rounds = 0;
-    if (was_elsewhere(poller, &round))
-        return;
-    poller->untold.packets = 0;
+    round.unfinished = was_elsewhere(poller, &round) || !empty;
+    round.empty = !round.unfinished;
+    poller->untold = (struct pace_round){0};
     pthread_mutex_lock(&poller->lock);
     if (poller->generation == shared.generation) {
         if (poller->seat != NULL)
             follow_policy(poller, &round);
-        else if (empty && !poller->spins && round.now_ns >= poller->settled_ns)
+        else if (round.empty && !poller->spins && round.now_ns >= poller->settled_ns)
             settle(poller);
     }
     pthread_mutex_unlock(&poller->lock);

@@ -4,10 +4,12 @@
 
 #include "pace/waiter.h"
 
-/* Reads the PACE_* variables. Like the next two, it ends the program if they cannot be followed. */
-void pace_pollers_load(void);
-/* Once the EAL is up. Interrupts need ports that pace sees being configured and stopped. */
-void pace_pollers_start(bool with_interrupts);
+/* Reads the PACE_* variables, and measures the waits before any thread spins. Interrupts need ports
+ * that pace sees being configured and stopped. Like the next two, it ends the program if the
+ * variables cannot be followed. */
+void pace_pollers_load(bool with_interrupts);
+/* Once the EAL is up. */
+void pace_pollers_start(void);
 void pace_pollers_check(const struct pace_queue *queues, unsigned count);
 const struct pace_plan *pace_pollers_plan(void);
 

@@ -95,8 +95,8 @@ static int stop(pace_port_fn *next, uint16_t id)
 
 static void load(void (*on_pacing)(void))
 {
-    pace_pollers_load();
-    pace_pollers_start(true);
+    pace_pollers_load(true);
+    pace_pollers_start();
     on_pacing();
 }
 

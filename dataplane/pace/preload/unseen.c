@@ -7,6 +7,8 @@
 #define SLOW_RUN_TO_SIGHT 4
 #define SIGHTINGS_TO_NOTICE 32
 #define RUN_TO_NOTICE_NS 250000000
+#define SLOWER_LOOP_RATIO 4
+#define SLOWER_LOOP_NS 1500
 #define SIGHTINGS_WITHIN_NS 1000000000
 
 static void sight(struct pace_unseen *unseen, uint64_t now_ns)
@@ -29,6 +31,14 @@ bool pace_unseen_note(struct pace_unseen *unseen, uint64_t now_ns, bool empty)
     unseen->slow_ns = slow ? unseen->slow_ns + took_ns : 0;
     if (unseen->slow_run == SLOW_RUN_TO_SIGHT)
         sight(unseen, now_ns);
-    unseen->noticed |= unseen->slow_run > SIGHTINGS_TO_NOTICE && unseen->slow_ns > RUN_TO_NOTICE_NS;
+    if (unseen->slow_run == 1 || took_ns < unseen->least_slow_ns)
+        unseen->least_slow_ns = took_ns;
+    if (unseen->slow_run <= SIGHTINGS_TO_NOTICE || unseen->slow_ns <= RUN_TO_NOTICE_NS)
+        return slow;
+    /* A little slower for good is a lower frequency or one more idle port, and no full burst. */
+    if (unseen->least_slow_ns <= SLOWER_LOOP_RATIO * unseen->fastest_ns + SLOWER_LOOP_NS)
+        unseen->fastest_ns = unseen->least_slow_ns;
+    else
+        unseen->noticed = true;
     return slow;
 }

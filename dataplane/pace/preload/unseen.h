@@ -10,7 +10,8 @@ struct pace_unseen {
     uint64_t round_start_ns; /* for the caller to move past its own waits */
     uint64_t fastest_ns;     /* of an empty round; 0 if unknown */
     uint64_t slow_run;
-    uint64_t slow_ns; /* of that run */
+    uint64_t slow_ns;       /* of that run, */
+    uint64_t least_slow_ns; /* and of its fastest round */
     unsigned sightings;
     uint64_t first_sighting_ns;
     bool noticed; /* such work, often enough to be sure */

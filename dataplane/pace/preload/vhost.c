@@ -57,6 +57,11 @@ uint16_t pace_vhost_dequeue(pace_dequeue_fn *next, int device, uint16_t queue, v
         atomic_thread_fence(memory_order_seq_cst);
     }
     uint16_t count = next(device, queue, pool, packets, asked);
+    /* With an event index, leave to kick is for one packet only. */
+    if (armed && count > 0) {
+        enable_kicks(device, queue, false);
+        ring->kicks = false;
+    }
     if (pace_poller_note(&ring->queue, count, asked))
         describe(ring, device, queue);
     return count;

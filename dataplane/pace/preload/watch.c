@@ -52,7 +52,8 @@ static void *watch(void *unused __rte_unused)
             if (!is_started(id))
                 continue;
             if (!atomic_exchange(&pacing, true)) {
-                pace_pollers_start(false);
+                pace_pollers_start();
+                pace_account_own(true);
                 tell_of_pacing();
             }
             add_callbacks(id);
@@ -73,15 +74,20 @@ static void after_fork(void)
 {
     if (pacing)
         return;
-    pace_account_adopt();
+    pace_account_own(true);
     start_watching();
+}
+
+static void after_fork_in_parent(void)
+{
+    pace_account_own(pacing);
 }
 
 static void load(void (*on_pacing)(void))
 {
     tell_of_pacing = on_pacing;
-    pace_pollers_load();
-    pthread_atfork(NULL, NULL, after_fork);
+    pace_pollers_load(false);
+    pthread_atfork(NULL, after_fork_in_parent, after_fork);
     start_watching();
 }
 

@@ -246,6 +246,36 @@ UNIT_TEST(a_new_budget_takes_effect_at_once)
     }
 }
 
+UNIT_TEST(sleeps_that_outlasted_the_ring_are_taken_again_once_they_are_punctual)
+{
+    start(2048, false, "--latency-budget-ns=1000000 --latency-percentile=99");
+    host.overshoot_ns = 500 * US;
+    run(1e4, 8 * SECOND);
+    assert_between(said("spin_share"), 0.98, 1);
+    host.overshoot_ns = 30 * US;
+    run(1e4, 2 * SECOND);
+    run(1e4, SECOND);
+    assert_between(said("sleep_share"), 1, 1);
+}
+
+UNIT_TEST(work_that_outlasts_the_budget_is_not_blamed_on_the_host)
+{
+    start(16384, true, "--latency-budget-ns=50000");
+    host.packet_ns = 60 * US;
+    run(5e3, SECOND);
+    assert_between(said("budget_too_tight"), 1, 1);
+    assert_between(said("slow_wakeups") + said("host_stalls") + said("budget_held"), 0, 0);
+}
+
+UNIT_TEST(another_programs_loop_that_is_never_idle_is_not_overloaded)
+{
+    start(16384, false, "");
+    for (uint64_t end_ns = host.now_ns + SECOND; host.now_ns < end_ns; host.now_ns += 2 * US)
+        pace_auto.next(host.policy, &(struct pace_round){host.now_ns, 2, false, 1, 2, 32, true});
+    assert_between(said("spin_share"), 0.9, 1);
+    assert_status(true, "none");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -265,6 +295,9 @@ int main(void)
         cmocka_unit_test(it_saves_above_two_thirds_of_a_core_and_reports_an_overload),
         cmocka_unit_test(it_leaves_time_for_the_work_on_the_real_burst),
         cmocka_unit_test(a_new_budget_takes_effect_at_once),
+        cmocka_unit_test(sleeps_that_outlasted_the_ring_are_taken_again_once_they_are_punctual),
+        cmocka_unit_test(work_that_outlasts_the_budget_is_not_blamed_on_the_host),
+        cmocka_unit_test(another_programs_loop_that_is_never_idle_is_not_overloaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

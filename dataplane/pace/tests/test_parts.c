@@ -135,6 +135,14 @@ UNIT_TEST(unseen_work_keeps_a_thread_polling_and_is_noticed_if_it_lasts)
     assert_true(unseen.noticed);
 }
 
+UNIT_TEST(a_loop_that_is_a_little_slower_for_good_is_idle_again)
+{
+    struct pace_unseen unseen = {0};
+    slow_rounds(&unseen, "0", 2);
+    assert_between(slow_rounds(&unseen, "1", 300000), 200000, 250000);
+    assert_false(unseen.noticed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +154,7 @@ int main(void)
         cmocka_unit_test(a_round_is_empty_only_if_every_queue_is),
         cmocka_unit_test(a_queue_that_is_no_longer_polled_is_forgotten),
         cmocka_unit_test(unseen_work_keeps_a_thread_polling_and_is_noticed_if_it_lasts),
+        cmocka_unit_test(a_loop_that_is_a_little_slower_for_good_is_idle_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
