@@ -137,5 +137,5 @@ def _originals(folder: Path) -> Iterator[Figure]:
 
 def measure(folder: Path) -> Iterator[Figure]:
     yield from _savings(folder)
-    yield from _open_vswitch(folder)
+    yield from _open_vswitch(folder / "ovs")
     yield from _originals(folder / "originals")

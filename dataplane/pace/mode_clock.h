@@ -10,7 +10,7 @@ enum pace_mode {
     PACE_MODE_INTERRUPT,
     PACE_MODE_SLEEP,
     PACE_MODE_SPIN,  /* since no wait is short enough */
-    PACE_MODE_HEAVY, /* polling, since the queues never empty */
+    PACE_MODE_HEAVY, /* polling, since the load is too heavy to wait */
     PACE_MODES,
 };
 

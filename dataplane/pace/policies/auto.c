@@ -54,6 +54,7 @@ static const char declaration[] = PB_DECLARATION({
 #define SLEEPS_LEAD 1.5
 #define INTERRUPTS_LEAD 0.75
 #define POLLS_BEFORE_INTERRUPT 10
+#define DENSE_PACKETS_PER_WAKE 16
 
 #define PACKET_GAIN 0.2
 #define REVIEW_NS 1000000
@@ -74,10 +75,12 @@ struct automatic {
     bool slept;       /* in the latest wait */
     bool overloaded;
     uint64_t empty_run;
+    uint64_t last_packet_ns;
 
     /* Since the queues were last drained. */
     struct pace_cycle cycle;
     bool waited;
+    bool counted_midway; /* since it has lasted too long to be judged as a cycle */
     uint64_t packets;
     uint64_t busy_since_ns; /* 0 before the first round */
     uint64_t backlog_since_ns;
@@ -289,6 +292,8 @@ static void count_round(struct automatic *self, const struct pace_round *round)
         self->stall_ns = fmax(0, gap_ns - packets * self->packet_ns);
     }
     self->packets += round->packets;
+    if (round->packets > 0)
+        self->last_packet_ns = round->now_ns;
     self->vacations.budget.burst = round->burst;
     self->empty_run = round->packets > 0 ? round->empty : self->empty_run + 1;
 }
@@ -303,29 +308,41 @@ static void when_busy(struct automatic *self, const struct pace_round *round)
     if ((double)pace_elapsed_ns(self->busy_since_ns, now_ns) - self->stall_ns < long_ns)
         return;
     enter(self, PACE_MODE_HEAVY, now_ns);
+    self->counted_midway = true;
     self->overloaded = (double)pace_elapsed_ns(self->backlog_since_ns, now_ns) > long_ns / 2;
     pace_promise_count(&self->promise, (double)self->packets, self->overloaded, PACE_OVERLOADED);
     self->packets = 0;
 }
 
+/* Whether the next packet is too close behind for an interrupt, which its sender pays for too. */
+static bool is_dense(const struct automatic *self, uint64_t now_ns)
+{
+    double wake_ns = (double)self->calibrated.wake.late_ns;
+    return self->probation.packets_per_ns * wake_ns > DENSE_PACKETS_PER_WAKE &&
+           (double)pace_elapsed_ns(self->last_packet_ns, now_ns) < 2 * wake_ns;
+}
+
 static struct pace_wait when_drained(struct automatic *self, uint64_t now_ns)
 {
-    if (self->clock.mode == PACE_MODE_HEAVY)
+    if (self->counted_midway)
         pace_promise_count(&self->promise, (double)self->packets, 0, PACE_NO_CAUSE);
     else if (self->waited)
         after_wait(self, now_ns);
     else
         after_spin(self, now_ns);
-    self->waited = false;
+    self->waited = self->counted_midway = self->overloaded = false;
     self->packets = 0;
     self->busy_since_ns = 0;
     self->backlog_since_ns = 0;
 
     enum pace_mode mode = choose(self, now_ns);
+    if (mode == PACE_MODE_INTERRUPT && is_dense(self, now_ns))
+        mode = PACE_MODE_HEAVY;
     enter(self, mode, now_ns);
-    /* Where they are the dearer wait, the next packet is likely to be close behind. */
+    /* Where they are the dearer wait, the next packet may well come within a few polls. */
     bool lingers = self->saving_ns > 0 && self->empty_run < POLLS_BEFORE_INTERRUPT;
-    if (mode == PACE_MODE_SPIN || (mode == PACE_MODE_INTERRUPT && lingers))
+    if (mode == PACE_MODE_SPIN || mode == PACE_MODE_HEAVY ||
+        (mode == PACE_MODE_INTERRUPT && lingers))
         return (struct pace_wait){.kind = PACE_POLL_AGAIN};
     pace_wait_meter_before(&self->meter);
     if (mode == PACE_MODE_SLEEP)

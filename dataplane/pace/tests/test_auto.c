@@ -276,6 +276,16 @@ UNIT_TEST(another_programs_loop_that_is_never_idle_is_not_overloaded)
     assert_status(true, "none");
 }
 
+UNIT_TEST(it_raises_no_interrupts_between_packets_that_come_a_burst_to_a_wake_up)
+{
+    start(16384, true, "--latency-budget-ns=45000");
+    run(1e4, SECOND / 4);
+    assert_between(said("interrupt_share"), 0.9, 1);
+    run(5e6, SECOND / 4);
+    run(5e6, SECOND / 4);
+    assert_between(said("interrupt_share"), 0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +308,7 @@ int main(void)
         cmocka_unit_test(sleeps_that_outlasted_the_ring_are_taken_again_once_they_are_punctual),
         cmocka_unit_test(work_that_outlasts_the_budget_is_not_blamed_on_the_host),
         cmocka_unit_test(another_programs_loop_that_is_never_idle_is_not_overloaded),
+        cmocka_unit_test(it_raises_no_interrupts_between_packets_that_come_a_burst_to_a_wake_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
