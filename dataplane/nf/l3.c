@@ -180,8 +180,9 @@ static __rte_noinline size_t look_up_rest(const struct router *router, struct rt
 }
 
 /* Goes on while eight are plain IPv4. Returns how many it did. */
-static inline size_t look_up_ipv4(const struct router *router, struct rte_mbuf *const packets[],
-                                  size_t count, struct burst *burst)
+static inline size_t look_up_ipv4(const struct router *router,
+                                  struct rte_mbuf *const packets[] __rte_unused, size_t count,
+                                  struct burst *burst)
 {
     size_t done = 0;
     while (done + NF_EIGHT <= count &&
