@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
 
-def _print(comparison: "Comparison") -> None:
+def print_comparison(comparison: "Comparison") -> None:
     from pollbench.analysis.compare import text
 
     print_warnings(comparison.warnings)
@@ -109,7 +109,7 @@ def compare(
         history=open_history([*(history or ()), *(more_history or ())]),
         allowances=allowance or (),
     )
-    _print(comparison)
+    print_comparison(comparison)
     write_files(comparison, junit, markdown, strict)
     if plots:
         _plot(results, plots)

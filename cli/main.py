@@ -25,6 +25,7 @@ from pollbench.cli import (
     predict,
     provision,
     report,
+    rerun,
     restore,
     run,
     streams,
@@ -41,6 +42,7 @@ app.command()(doctor.doctor)
 app.command()(provision.provision)
 app.command()(calibrate.calibrate)
 app.command()(run.run)
+app.command()(rerun.rerun)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(versus.versus)

@@ -82,7 +82,9 @@ def print_findings(result: "Result") -> None:
         if isinstance(view, Table) and view.headline and view.rows:
             print_table(view)
     if findings.claims:
-        print_lines(["", *(f"{claim.verdict:<15} {claim.claim}" for claim in findings.claims)])
+        named = [(claim.standing or claim.verdict, claim.claim) for claim in findings.claims]
+        width = max(len(verdict) for verdict, _ in named)
+        print_lines(["", *(f"{verdict:<{width}}  {says}" for verdict, says in named)])
     lines = ["", *findings.summary]
     if invalid := sum(not trial.valid for trial in result.records):
         lines.append(

@@ -56,6 +56,9 @@ class Versus(Scenario):
         self._keys = {"base": base or {}, "new": new or {}, "twin": base or {}}
         self._why_whole_trials: str | None = None
 
+    def arguments(self) -> dict[str, object]:
+        return {arm: self._keys[arm] for arm in ("base", "new")}
+
     def _variant(self, params: Mapping[str, Param], arm: str) -> Row:
         settings = read_settings(params, self._keys[arm])
         for key, values in settings.items():

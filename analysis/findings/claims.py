@@ -10,13 +10,14 @@ from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Claim, Verdict
 
 RULE = (
-    "A verdict is about a claim's direction, since its size depends on the hardware. Each claim "
-    "sets conditions. A condition is met if its whole 95 % interval is on the claimed side, and "
-    "contradicted if it is wholly on the other. A claim fails if any condition is contradicted, "
-    "holds if all that the lab can measure are met, and is otherwise inconclusive. It is "
-    "not-measurable if the lab lacks something for its main condition. Size is judged apart, by "
-    "whether the interval contains the published value."
+    "A claim whose preconditions are unmet gets no verdict. Otherwise each of its parts is a "
+    "condition on a direction: met if its whole 95 % interval is on the claimed side, and "
+    "contradicted if it is wholly on the other. A claim fails if any part is contradicted, and is "
+    "inconclusive if any is open. It holds in part if the lab cannot measure every part, and in "
+    "direction only if an interval is wholly over twice or under half the published value. It is "
+    "not-measurable if the lab lacks something for its main part."
 )
+_SAME_SIZE_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,21 @@ class Observation:
     condition: str = ""
     # How our value stands to the published one.
     size: str | None = None
+    # Ours over the published value, where that is clearly beyond the factor of the same size.
+    far_factor: float | None = None
 
 
 # One value, or the ends of a range.
 Published = float | tuple[float, float] | None
 Check = Callable[[Evidence], Observation | Iterable[Observation]]
+
+
+@dataclass(frozen=True)
+class Precondition:
+    """What a fair test takes. It looks at the set-up, never at the figure that is claimed."""
+
+    says: str
+    why_unmet: Callable[[Evidence], str | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +57,7 @@ class PaperClaim:
     rule: str
     # The first is the main one: where the lab cannot measure it, the claim is not-measurable.
     checks: Sequence[Check]
+    preconditions: Sequence[Precondition] = ()
     # Related figures, such as a stand-in's. They are quoted, and have no part in the verdict.
     context: Sequence[Check] = ()
     # What it takes beyond the local lab.
@@ -76,6 +88,15 @@ def _size(estimate: Estimate, published: Published, unit: str) -> str | None:
     return f"{side or 'consistent with'} the published {amounts}"
 
 
+def _far_factor(estimate: Estimate, published: Published) -> float | None:
+    ends = published if isinstance(published, tuple) else (published or 0,)
+    if min(ends) > 0 and estimate.above(_SAME_SIZE_FACTOR * ends[-1]):
+        return estimate.mean / ends[-1]
+    if min(ends) > 0 and estimate.below(ends[0] / _SAME_SIZE_FACTOR):
+        return estimate.mean / ends[0]
+    return None
+
+
 def _observe(
     label: str,
     estimate: Estimate,
@@ -95,7 +116,7 @@ def _observe(
     if verdict == "inconclusive" and size and size.startswith("consistent"):
         # An interval too wide to give the direction is consistent with anything.
         size = None
-    return Observation(label, verdict, value, condition, size)
+    return Observation(label, verdict, value, condition, size, _far_factor(estimate, published))
 
 
 def above(
@@ -157,6 +178,45 @@ def _sizes(observations: Iterable[Observation]) -> str | None:
     return f"{counted} the published" if sides else None
 
 
+def _unmet(claim: PaperClaim, evidence: Evidence) -> list[Observation]:
+    """One that cannot be checked is not met either, though another run may show that it is."""
+    found = []
+    for precondition in claim.preconditions:
+        try:
+            if why := precondition.why_unmet(evidence):
+                found.append(Observation("", "not-measurable", condition=why))
+        except (LackingError, NoDataError) as error:
+            why = f"it is not known whether {precondition.says} ({error})"
+            found.append(Observation("", "inconclusive", condition=why))
+    return found
+
+
+def _far(observations: Iterable[Observation]) -> list[str]:
+    return [
+        f"{o.label} is {digits(o.far_factor)} times the published"
+        for o in observations
+        if o.verdict == "holds" and o.far_factor is not None
+    ]
+
+
+def _standing(verdict: Verdict, found: Sequence[Observation]) -> str:
+    in_part = any(observation.verdict == "not-measurable" for observation in found)
+    if verdict != "holds":
+        return verdict
+    if _far(found):
+        return "direction only" + ", in part" * in_part
+    return "holds" + " in part" * in_part
+
+
+def _parts(found: Iterable[Observation]) -> str | None:
+    lines = (
+        f"{_standing(o.verdict, [o])}: "
+        + (f"{o.label}, claimed {o.condition}" if o.value else o.condition.rstrip("."))
+        for o in found
+    )
+    return "\n".join(dict.fromkeys(lines)) or None
+
+
 def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
     main, *others = (list(_observations(check, evidence)) for check in claim.checks)
     main = main or [Observation("", "inconclusive", condition="no trial bears on it")]
@@ -170,6 +230,11 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
     if all(observation.verdict == "not-measurable" for observation in main):
         verdict, reasons = "not-measurable", [_sentence("The lab cannot measure it", main)]
         found, quoted = [], [*found, *quoted]
+    elif unmet := _unmet(claim, evidence):
+        known = any(observation.verdict == "not-measurable" for observation in unmet)
+        verdict = "not-measurable" if known else "inconclusive"
+        reasons = [_sentence("No verdict, since the test would not be fair", unmet)]
+        found, quoted = [], [*found, *quoted]
     else:
         verdict = (
             "fails" if having("fails") else "inconclusive" if having("inconclusive") else "holds"
@@ -178,6 +243,7 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
             _sentence("Contradicted", having("fails")),
             _sentence("Not settled", having("inconclusive")),
             "Every measured condition is met." if verdict == "holds" else "",
+            f"The size differs: {'; '.join(_far(found))}." if _far(found) else "",
             _sentence("Measured in part only", having("not-measurable")),
         ]
     if related := _values(quoted):
@@ -193,4 +259,7 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
         needs=claim.needs or None,
         paper=paper or None,
         figure=claim.figure,
+        standing=_standing(verdict, found),
+        parts=_parts(found),
+        preconditions="; ".join(each.says for each in claim.preconditions) or None,
     )

@@ -15,7 +15,7 @@ def claims_table(claims: Sequence[Claim]) -> Table:
             "claim": claim.claim,
             "published": claim.paper_value,
             "measured (95 % interval)": claim.measured_value,
-            "verdict": claim.verdict,
+            "verdict": claim.standing or claim.verdict,
             "reason": claim.reason,
         }
         for claim in claims

@@ -71,6 +71,8 @@ def study_findings(
         + ", ".join(f"{verdict} {counts[verdict]}" for verdict in get_args(Verdict))
         + "."
     )
+    if qualified := sum(claim.standing not in (claim.verdict, None) for claim in claims):
+        tally += f" Of those that hold, {qualified} do so only in part or in direction."
     rows = [_experiment_row(result, name, description) for name, (description, _) in parts.items()]
     views: list[View] = [
         Table(name="experiments", title="Experiments", rows=rows, note=" ".join(citations))

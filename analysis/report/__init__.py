@@ -72,7 +72,9 @@ def _render(**values: object) -> str:
         lstrip_blocks=True,
     )
     page = environment.get_template("page.html.j2")
-    return tables.printable(page.render(tables=tables, most_rows=_MOST_ROWS, **values))
+    return tables.printable(
+        page.render(tables=tables, causes=context.by_cause, most_rows=_MOST_ROWS, **values)
+    )
 
 
 def write_report(results: Sequence[Result]) -> Path:

@@ -1,5 +1,7 @@
 """What a reader needs to judge the figures: the set-up, invalid trials and absent readings."""
 
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +12,8 @@ from pollbench.analysis.statistics.points import Repeats, distinguishing
 from pollbench.analysis.store.disturbance import disturbance
 from pollbench.analysis.store.facts import flattened
 from pollbench.analysis.views import Row
+
+_LONGEST_CAUSE = 140
 
 
 def set_up(result: Result) -> dict[str, list[tuple[str, str]]]:
@@ -78,6 +82,16 @@ def disturbed_trials(points: Sequence[Repeats]) -> list[Row]:
         if trial["disturbed"]
     ]
     return sorted(rows, key=lambda row: int(str(row["trial"])))
+
+
+def by_cause(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Trials by their first reason without its figures, the most common first."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        first = str(row["reason"]).partition("; ")[0]
+        cause = re.sub(r"(?<!\w)\d([\d.,]*\d)?", "…", first)
+        groups.setdefault(textwrap.shorten(cause, _LONGEST_CAUSE), []).append(row)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
 def absent_readings(result: Result) -> list[Row]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from pollbench.analysis.store.disturbance import disturbance
@@ -169,6 +170,24 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What the user asked for, without the defaults, which may follow the lab."""
+
+    # A name or a file; None for a class that has neither.
+    scenario: str | None
+    keys: dict[str, Any]
+    # For the scenario's constructor.
+    arguments: dict[str, Any]
+    # SHA-256 of the user's files, by the names that they were given under.
+    files: dict[str, str]
+
+
+def source_path(folder: Path, name: str, digest: str) -> Path:
+    """Where a result keeps a user's file. The hash keeps two files of one name apart."""
+    return folder / SOURCES_FOLDER / f"{digest[:12]}-{Path(name).name}"
+
+
+@dataclass(frozen=True)
 class Manifest:
     """What was run, with what, and where. Written before the first trial."""
 
@@ -197,6 +216,8 @@ class Manifest:
     worse: dict[str, str] = field(default_factory=dict)
     # For each pair that had one which fitted it when the run began.
     calibrations: list[Calibration] = field(default_factory=list)
+    # Format 1 does not say.
+    request: Request | None = None
 
 
 Verdict = Literal["holds", "fails", "inconclusive", "not-measurable"]
@@ -217,6 +238,11 @@ class Claim:
     paper: str | None = None
     # The name of the view that shows it.
     figure: str | None = None
+    # The verdict as it is to be quoted, such as "holds in part" or "direction only".
+    standing: str | None = None
+    # A line for each part: its own verdict, and what it is.
+    parts: str | None = None
+    preconditions: str | None = None
 
 
 @dataclass(frozen=True)

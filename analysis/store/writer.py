@@ -85,11 +85,10 @@ class ResultWriter:
             _replace(self.folder / records.MANIFEST_FILE, _encode(asdict(manifest), indent=1))
 
     def write_source(self, path: str, content: bytes) -> None:
-        """The hash in the name keeps two files of one name apart."""
-        name = f"{hashlib.sha256(content).hexdigest()[:12]}-{Path(path).name}"
+        copy = records.source_path(self.folder, path, hashlib.sha256(content).hexdigest())
         with self._writing():
-            (self.folder / records.SOURCES_FOLDER).mkdir(exist_ok=True)
-            _replace(self.folder / records.SOURCES_FOLDER / name, content)
+            copy.parent.mkdir(exist_ok=True)
+            _replace(copy, content)
 
     def write_findings(self, findings: Findings) -> None:
         with self._writing():

@@ -39,6 +39,8 @@ class Scenario:
     kind: ClassVar[RunKind] = "sweep"
     # Points that differ in these keys are not compared, so they may run on different pairs.
     independent_keys: ClassVar[Sequence[str]] = ("rate", "size")
+    # The user's file that it was found in, if it was.
+    file: ClassVar[str | None] = None
 
     @classmethod
     def title(cls) -> str:
@@ -51,6 +53,10 @@ class Scenario:
     @classmethod
     def params(cls) -> dict[str, Param]:
         return common()[0] | {param.key: param for param in cls.parameters}
+
+    def arguments(self) -> dict[str, object]:
+        """Override if the constructor takes any, so that `rerun` can give them again."""
+        return {}
 
     def keys_for(self, *givens: Mapping[str, object]) -> dict[str, Param]:
         """With the keys of the parts in the files that these settings or the defaults name."""

@@ -3,9 +3,9 @@
 import queue
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,7 +14,13 @@ from pollbench.analysis.result import Result
 from pollbench.analysis.store.records import CALIBRATE, Findings, Trial
 from pollbench.analysis.store.writer import ResultWriter
 from pollbench.scenarios.framework.base import Scenario
-from pollbench.scenarios.framework.manifest import check_unchanged, describe_run, earlier_manifest
+from pollbench.scenarios.framework.manifest import (
+    check_unchanged,
+    describe_request,
+    describe_run,
+    earlier_manifest,
+    kept_files,
+)
 from pollbench.scenarios.framework.table import find_scenario
 from pollbench.testbed.calibrate import store
 from pollbench.testbed.duts import calibration
@@ -56,6 +62,7 @@ class Campaign:
     scenario: Scenario
     plan: Plan
     shares: list[tuple[Lab, Plan]]
+    given: Mapping[str, object] = field(default_factory=dict)
 
     def estimate_s(self) -> float:
         return max(sum(self.scenario.estimate_s(share)) for _, share in self.shares)
@@ -73,10 +80,14 @@ def load_labs(inventory: Path | str | None) -> list[Lab]:
 
 
 def plan_campaign(scenario: Scenario, labs: Sequence[Lab], given: Mapping[str, object]) -> Campaign:
+    given = {
+        key: list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+        for key, value in given.items()
+    }
     # Planning on every lab refuses a point that only some pair could run.
     plan, *_ = [scenario.plan(lab, given) for lab in labs]
     shares = plan.shares(len(labs), scenario.independent_keys)
-    return Campaign(scenario, plan, list(zip(labs, shares, strict=False)))
+    return Campaign(scenario, plan, list(zip(labs, shares, strict=False)), given)
 
 
 def default_folder(scenario: Scenario) -> Path:
@@ -146,6 +157,8 @@ def execute(
                 benches.append(stack.enter_context(closing(Bench(rig))))
                 checks.append(scenario.check(benches[-1], share))
             manifest = describe_run(scenario, campaign.plan, [b.rig for b in benches], checks)
+            request = describe_request(scenario, campaign.plan, campaign.given)
+            manifest = replace(manifest, request=request)
             if scenario.title() != CALIBRATE:
                 cited = (store.load(bench.rig, listener.notice) for bench in benches)
                 manifest = replace(manifest, calibrations=list(filter(None, cited)))
@@ -157,7 +170,7 @@ def execute(
             for bench in benches:
                 calibration.resume(bench.rig, writer.earlier_trials)
             writer.write_manifest(earlier or manifest)
-            for path, source in campaign.plan.sources.items():
+            for path, source in kept_files(scenario, campaign.plan).items():
                 writer.write_source(path, source)
             writer.write_findings(Findings(complete=False))
             runs = [

@@ -2,7 +2,8 @@
 
 import hashlib
 import inspect
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,21 +13,56 @@ from pollbench import __version__
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.result import read_manifest
 from pollbench.analysis.store import records
-from pollbench.analysis.store.records import Manifest
+from pollbench.analysis.store.records import Manifest, Request
 from pollbench.scenarios.framework.base import Scenario
+from pollbench.scenarios.framework.table import SCENARIOS
 from pollbench.testbed import build
 from pollbench.testbed.hosts.rig import Rig
-from pollbench.testbed.parameters.kinds import File
+from pollbench.testbed.parameters.kinds import Capture, File
 from pollbench.testbed.trials.bench import Checked
 from pollbench.testbed.trials.plan import Plan
 
 _BEFORE_THE_MANIFEST = {records.JOURNAL_FILE, records.DETAILS_FOLDER, records.LOGS_FOLDER}
+_MOST_KEPT_BYTES = 16 << 20
 _FACTS_THAT_MUST_HOLD = ("cpu_model", "kernel", "dpdk", "online_cpus")
 
 
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _input_files(plan: Plan) -> dict[str, File]:
+    kinds = {key: param.kind for key, param in plan.points[0].params.items()}
+    return {
+        str(point[key]): kind
+        for key, kind in kinds.items()
+        if isinstance(kind, File)
+        for point in plan.points
+        if point.get(key)
+    }
+
+
+def _own_file(scenario: Scenario) -> list[str]:
+    return [file] if (file := vars(type(scenario)).get("file")) else []
+
+
+def kept_files(scenario: Scenario, plan: Plan) -> dict[str, bytes]:
+    """The user's files that go into the result. A capture may hold what is not theirs to share."""
+    inputs = [name for name, kind in _input_files(plan).items() if not isinstance(kind, Capture)]
+    paths = {name: Path(name) for name in (*_own_file(scenario), *inputs)}
+    small = {name: p for name, p in paths.items() if p.stat().st_size <= _MOST_KEPT_BYTES}
+    return {name: path.read_bytes() for name, path in small.items()} | plan.sources
+
+
+def describe_request(scenario: Scenario, plan: Plan, given: Mapping[str, object]) -> Request:
+    own, title = _own_file(scenario), scenario.title()
+    ours = type(scenario).__module__.startswith("pollbench.scenarios.")
+    named = [title] if ours or (title in SCENARIOS and SCENARIOS[title] is type(scenario)) else []
+    files = {name: _sha256(Path(name)) for name in (*own, *_input_files(plan))}
+    files |= {name: hashlib.sha256(source).hexdigest() for name, source in plan.sources.items()}
+    keys, arguments = json.loads(json.dumps([dict(given), scenario.arguments()], default=str))
+    return Request(next(iter((*own, *named)), None), keys, arguments, files)
 
 
 def describe_run(
@@ -39,9 +75,7 @@ def describe_run(
     # A class that was typed at a prompt has no file.
     with suppress(OSError, TypeError):
         hashes["scenario source"] = _sha256(Path(inspect.getfile(type(scenario))))
-    for key, values in settings.items():
-        if isinstance(first.params[key].kind, File):
-            hashes |= {str(path): _sha256(Path(str(path))) for path in values if path}
+    hashes |= {name: _sha256(Path(name)) for name in _input_files(plan)}
     hashes |= {path: hashlib.sha256(source).hexdigest() for path, source in plan.sources.items()}
     return Manifest(
         scenario=scenario.title(),

@@ -30,6 +30,7 @@ def _load(path: Path) -> type[Scenario]:
         )
     if not isinstance(leaves[0].defaults, Mapping):
         raise InputError(f"{path}: `defaults` is no dict", 'Write defaults = {"rate": "1Mpps"}.')
+    leaves[0].file = str(path)
     return leaves[0]
 
 

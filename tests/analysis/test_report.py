@@ -14,7 +14,7 @@ from pollbench.analysis.errors import InputError
 from pollbench.analysis.findings.cautions import EMULATED
 from pollbench.analysis.findings.summary import sweep_findings
 from pollbench.analysis.report import write_report
-from pollbench.analysis.store.records import Claim, Findings
+from pollbench.analysis.store.records import Claim, Findings, Readings
 from pollbench.analysis.tables import latex_text, markdown_text, write_csv
 from pollbench.analysis.views import Plot
 
@@ -104,6 +104,19 @@ def test_the_page_alone_works_in_a_browser_at_desktop_and_phone_width(report, tm
     assert (phone["columns"], desktop["columns"]) == (1, 3)
 
 
+def test_invalid_trials_fold_away_by_cause(tmp_path):
+    def measure(point, rng):
+        slow = f"the generator sent {rng.random():.3f} of 1,000 frames; and so on"
+        return Readings({"cpu_cores": 1}, invalid=[slow if point["policy"] != "busy" else "odd"])
+
+    points = grid(policy=["busy", "auto", "metronome"], rate=["1Mpps"])
+    page = write_report([write_run(tmp_path, points, measure, 2)]).read_text()
+    assert re.findall(r"<details>\n<summary>(\d.*)</summary>", page) == [
+        "4 trials: the generator sent … of … frames",
+        "2 trials: odd",
+    ]
+
+
 def test_a_run_cut_short_is_reported_from_its_trials(tmp_path):
     page = write_report([write_run(tmp_path, measure=cpu_only, findings=None)]).read_text()
     assert "did not finish" in page and "less CPU" in page and "<img" in page
@@ -143,7 +156,7 @@ def test_export_gives_absent_as_null_or_empty_and_warns_apart(report, cli):
     assert cli.export(report.parent, "claims") == [
         {"claim": HOSTILE, "paper_value": "40 %", "measured_value": None}
         | {"verdict": "not-measurable", "reason": "no RAPL"}
-        | dict.fromkeys(("size", "rule", "needs", "paper"))
+        | dict.fromkeys(("size", "rule", "needs", "paper", "standing", "parts", "preconditions"))
         | {"figure": "cpu"}
     ]
     assert "'trials'" in cli("export", report.parent, "--table", "trails", status=2).stderr

@@ -81,6 +81,7 @@ def _forwarding(point):
     if point["corunner"]:
         busy = point["policy"] == "busy"
         values |= {"corunner_slowdown": 2.9 if busy else 1.1, "loss_ratio": 0.5 * busy}
+        values["corunner_cpu_cores"] = 0.5
     return values
 
 

@@ -124,7 +124,23 @@ def test_a_claim_says_what_the_lab_lacks(published):
     assert "in part only: no module" in sleeps.reason and "hr_sleep" not in sleeps.measured_value
     virtual = copy.copy(published)
     virtual.records = [replace(t, point=t.point | {"link": "veth"}) for t in published.records]
-    assert "in part only: the paper has a NIC" in judged("against-xdp", virtual).reason
+    assert "not be fair: on veth" in judged("against-xdp", virtual).reason
+
+
+def test_sharing_is_not_judged_with_a_starved_corunner_or_a_deep_ring(published):
+    starved = changed(published, BUSY, corunner_cpu_cores=0.001, loss_ratio=0)
+    deep = changed(published, BUSY, loss_ratio=0)
+    deep.records = [replace(t, point=t.point | {"ring_size": 16384}) for t in deep.records]
+    for result, why in ((starved, "got 0.001 of a core"), (deep, "16384 slots")):
+        claim = judged("shared-cores", result)
+        assert claim.verdict == "not-measurable" and why in claim.reason
+
+
+def test_metronome_on_one_cpu_is_not_held_to_what_was_published_for_three(published):
+    slow = changed(published, METRONOME, corunner_slowdown=4)
+    claim = judged("shared-cores", skipped(slow, "shared-cores", "the DUT has 1", cores=3))
+    assert claim.standing == "holds in part"
+    assert "Related: " in claim.reason and "beside Metronome on 1 CPU" in claim.reason
 
 
 def test_threads_that_share_cpus_are_quoted_and_not_judged(published):

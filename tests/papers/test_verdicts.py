@@ -2,7 +2,7 @@
 
 import pytest
 
-from pollbench.analysis.findings.claims import PaperClaim, above, below, judge, within
+from pollbench.analysis.findings.claims import PaperClaim, Precondition, above, below, judge, within
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Findings, Readings
@@ -41,6 +41,33 @@ def test_conditions_combine(checks, verdict, reason):
 def test_a_related_figure_is_quoted_and_decides_nothing():
     claim = judged(MET, context=(CONTRADICTED,))
     assert claim.verdict == "holds" and "Related: gain: -2" in claim.reason
+
+
+@pytest.mark.parametrize("checks", [(MET,), (MET, CONTRADICTED)])
+def test_an_unmet_precondition_means_no_verdict_whichever_part_it_spoils(checks):
+    met, unmet = (Precondition("it is fair", lambda _, why=why: why) for why in (None, "starved"))
+    assert judged(*checks, preconditions=[met]).verdict in ("holds", "fails")
+    claim = judged(*checks, preconditions=[met, unmet])
+    assert (claim.verdict, claim.measured_value, claim.parts) == ("not-measurable", None, None)
+    assert "would not be fair: starved. Related: gain" in claim.reason
+    unknown = judged(*checks, preconditions=[Precondition("it is fair", lacks)])
+    assert unknown.verdict == "inconclusive" and "not known whether it is fair" in unknown.reason
+
+
+def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
+    def slower(low):
+        return lambda _: above("delay", Estimate(low + 5, low, low + 10, 5), 1, published=2)
+
+    assert judged(MET, slower(3)).standing == "holds"
+    assert judged(MET, lacks).standing == "holds in part"
+    claim = judged(MET, slower(90), lacks)
+    assert claim.standing == "direction only, in part"
+    assert "delay is 47.5 times the published" in claim.reason
+    assert claim.parts.splitlines() == [
+        "holds: gain, claimed above 0",
+        "direction only: delay, claimed above 1",
+        "not-measurable: no RAPL",
+    ]
 
 
 def test_direction_is_kept_apart_from_size():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, below, within
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, below, within
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError, only
 from pollbench.analysis.findings.searches import search_findings
 from pollbench.analysis.statistics import points
@@ -135,12 +135,13 @@ def _power_stays(evidence: Evidence) -> Observation:
     return within("power, stack over ring", ratio, 0.95, 1.05, "%", 1)
 
 
-def _on_siblings(evidence: Evidence) -> tuple[()]:
+def _why_not_on_siblings(evidence: Evidence) -> str | None:
     rows = (row for point in evidence.points(Pools.name) for row in point.rows)
-    if any(row.get("stages_on_siblings") is False for row in rows):
-        raise LackingError("the stages had no sibling hyper-threads, as they have in the paper")
-    return ()
+    apart = any(row.get("stages_on_siblings") is False for row in rows)
+    return "the stages had no sibling hyper-threads, so each buffer crossed between cores" * apart
 
+
+_ON_SIBLINGS = Precondition("the two stages share a core's caches", _why_not_on_siblings)
 
 PAPER = Paper(
     "Stack mempools",
@@ -152,9 +153,10 @@ PAPER = Paper(
             published="95, 88, 81, 63 and 42 % less at 1, 2, 4, 8 and 12 instances (CRC off)",
             rule="At 5 Gbit/s with the CRC off, memory bandwidth is lower with the stack pool at "
             "every number of instances.",
-            checks=(_bandwidth_falls, _on_siblings),
+            checks=(_bandwidth_falls,),
+            preconditions=(_ON_SIBLINGS,),
             context=(_footprint,),
-            needs="memory controller counters or resctrl",
+            needs="sibling hyper-threads, and memory controller counters or resctrl",
             figure="pool-footprint",
         ),
         PaperClaim(
@@ -163,7 +165,8 @@ PAPER = Paper(
             rule="With one instance, throughput and power are within 5 % of the ring pool's. Where "
             "no CPU is left for a generator, top throughput on link=replay stands in for the "
             "zero-loss one.",
-            checks=(_throughput_stays, _power_stays, _on_siblings),
+            checks=(_throughput_stays, _power_stays),
+            preconditions=(_ON_SIBLINGS,),
             needs="sibling hyper-threads, a CPU for the generator, and RAPL or a BMC",
             figure="pool-throughput",
         ),

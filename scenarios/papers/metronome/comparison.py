@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above, below
-from pollbench.analysis.findings.evidence import Evidence, LackingError
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above, below
+from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.views import Plot, View
 from pollbench.scenarios.framework.experiment import Keys
 from pollbench.scenarios.papers.metronome import judging
@@ -155,10 +155,9 @@ def _xdp_is_free_when_idle(evidence: Evidence) -> Observation:
     return below("XDP's CPU when idle", evidence.mean(idle, "cpu_cores"), _IDLE_CORES, "cores")
 
 
-def _on_a_nic(evidence: Evidence) -> Iterator[Observation]:
-    if "veth" in judging.values(evidence, AgainstXdp.name, "link"):
-        raise LackingError("the paper has a NIC, and on veth DPDK too pays for the kernel's path")
-    yield from ()
+def _why_not_on_a_nic(evidence: Evidence) -> str | None:
+    on_veth = "veth" in judging.values(evidence, AgainstXdp.name, "link")
+    return "on veth DPDK pays for the kernel's path too, which it did not in the paper" * on_veth
 
 
 EXPERIMENTS = (AgainstPolling, Governors, AgainstXdp)
@@ -185,8 +184,9 @@ CLAIMS = (
         published="none when idle; 4 cores for 13.57 Mpps",
         rule="At the top rate, XDP takes more CPU than Metronome on the same link. With no "
         "traffic it takes under 0.02 cores.",
-        checks=(_xdp_costs_more_under_load, _xdp_is_free_when_idle, _on_a_nic),
-        needs="root; a NIC, for all of it",
+        checks=(_xdp_costs_more_under_load, _xdp_is_free_when_idle),
+        preconditions=(Precondition("DPDK has a NIC of its own", _why_not_on_a_nic),),
+        needs="root, and a NIC",
         figure=AgainstXdp.name,
     ),
 )

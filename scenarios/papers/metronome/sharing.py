@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above
 from pollbench.analysis.findings.evidence import Evidence, NoDataError, settled
 from pollbench.analysis.findings.summary import summary_row
 from pollbench.analysis.statistics.points import Repeats as Measured
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 _TIMES = "corunner_time_over_alone"
 _BUSY_LOSS = 1 - 7.34e6 / LINE_RATE_PPS
 _BUSY_TIMES, _METRONOME_TIMES = 3, 1.1
+_RING_SLOTS = 1024
+# At equal weights it gets a half.
+_LEAST_CORUNNER_CORES = 0.25
 # The paper's (policy, DUT cores, shared cores): the forwarder's loss and the co-runner's time.
 _PUBLISHED: dict[tuple[Value, ...], tuple[float, float | None]] = {
     ("busy", 1, 1): (_BUSY_LOSS, _BUSY_TIMES),
@@ -71,10 +74,13 @@ class SharedCores(Forwarding):
     def variations(self, lab: Lab) -> Sequence[Keys]:
         corunner = default_corunner(lab)
         in_guest = corunner == "ferret" and not self.scale.quick
+        # The paper names nice levels of -20 and 19, but between those Linux gives the co-runner no
+        # time at all. Its busy poller lost half its rate, so there the two had equal weights.
         common = {
-            "nice": -20,
+            "nice": 0,
             "corunner": corunner,
-            "corunner_nice": 19,
+            "corunner_nice": 0,
+            "ring_size": _RING_SLOTS,
             "corunner_place": "guest" if in_guest else "host",
             "repeats": self.scale.pick(5, 4),
         }
@@ -135,6 +141,17 @@ def _slower_beside_polling(evidence: Evidence) -> Observation:
     return above(label, bounded, 0, "", _BUSY_TIMES - _METRONOME_TIMES if as_published else None)
 
 
+def _slower_than_beside_three_threads(evidence: Evidence) -> Observation:
+    """The paper gives the co-runner's time beside Metronome for three cores only."""
+    evidence.points(SharedCores.name, cores=3)
+    return _slower_beside_polling(evidence)
+
+
+def _slower_on_fewer_cpus(evidence: Evidence) -> Iterator[Observation]:
+    if 3 not in judging.values(evidence, SharedCores.name, "cores"):
+        yield _slower_beside_polling(evidence)
+
+
 def _polling_loses(evidence: Evidence) -> Observation:
     loss = evidence.mean(evidence.point(SharedCores.name, policy="busy"), "loss_ratio")
     return above("busy polling's loss", loss, judging.NO_LOSS, "%", _BUSY_LOSS)
@@ -147,17 +164,37 @@ def _three_threads_lose_nothing(evidence: Evidence) -> Iterator[Observation]:
         yield judging.lossless(evidence, f"Metronome's loss with {shared} of 3 CPUs shared", point)
 
 
+def _why_starved(evidence: Evidence) -> str | None:
+    busy = evidence.point(SharedCores.name, policy="busy")
+    cores = evidence.mean(busy, "corunner_cpu_cores").mean
+    why = f"beside busy polling the co-runner got {cores:.3f} of a core"
+    return why if cores < _LEAST_CORUNNER_CORES else None
+
+
+def _why_another_ring(evidence: Evidence) -> str | None:
+    rings = judging.values(evidence, SharedCores.name, "ring_size")
+    others = [str(slots) for slots in rings if slots != _RING_SLOTS]
+    return (
+        f"a ring of {others[0]} slots rides out other stalls than the paper's" if others else None
+    )
+
+
 EXPERIMENTS = (SharedCores,)
 CLAIMS = (
     PaperClaim(
         says="Metronome shares its cores with a CPU-bound program; busy polling hurts both",
         published="busy polling falls to 7.34 Mpps and nearly triples ferret's time; Metronome on "
         "three cores keeps 14.88 Mpps and adds 10 %",
-        rule="At nice -20 against 19, the co-runner is slowed more beside busy polling than on "
-        "all of Metronome's CPUs. Busy polling loses over 0.1 %. Metronome on three CPUs loses "
+        rule="At equal weights, the co-runner is slowed more beside busy polling than on "
+        "all three of Metronome's CPUs. Busy polling loses over 0.1 %. Metronome on three CPUs loses "
         "under 0.1 %, with one, two or three of them shared.",
-        checks=(_slower_beside_polling, _polling_loses, _three_threads_lose_nothing),
-        needs="root; 3 DUT cores and PARSEC's ferret, for all of it",
+        checks=(_polling_loses, _slower_than_beside_three_threads, _three_threads_lose_nothing),
+        context=(_slower_on_fewer_cpus,),
+        preconditions=(
+            Precondition("the co-runner gets at least a quarter of a core", _why_starved),
+            Precondition(f"the ring has the paper's {_RING_SLOTS} slots", _why_another_ring),
+        ),
+        needs="3 DUT cores and PARSEC's ferret, for all of it",
         figure=SharedCores.name,
     ),
 )

@@ -190,7 +190,7 @@ def _latency_falls(ports: int, evidence: Evidence) -> Iterator[Observation]:
 
 def _rx_alone_gains_nothing(evidence: Evidence) -> Observation:
     _, ratio = _latency_over_fixed(evidence, 1, "rx_burst", 12, -1)
-    return above("latency left by adapting Rx alone", ratio, 0.9, "%", 1)
+    return above("latency left by adapting Rx alone (our own design)", ratio, 0.9, "%", 1)
 
 
 PAPER = Paper(
@@ -220,7 +220,8 @@ PAPER = Paper(
             published="a cut of 3.56 % (light load) to 45 % on one port, and of 4.35 % to 55.54 % "
             "on four (Figs. 12, 14)",
             rule="At light and at heavy load, on one port and on four, mean latency is below that "
-            "of a fixed batch of 64. With only the Rx burst adapted it stays above 90 % of it.",
+            "of a fixed batch of 64. With only the Rx burst adapted it stays above 90 % of it. "
+            "That baseline is our own reading of Smart Batching, which the paper does not specify.",
             checks=(
                 partial(_latency_falls, 1),
                 partial(_latency_falls, 4),
