@@ -186,8 +186,8 @@ CLAIMS = (
         published="busy polling falls to 7.34 Mpps and nearly triples ferret's time; Metronome on "
         "three cores keeps 14.88 Mpps and adds 10 %",
         rule="At equal weights, the co-runner is slowed more beside busy polling than on "
-        "all three of Metronome's CPUs. Busy polling loses over 0.1 %. Metronome on three CPUs loses "
-        "under 0.1 %, with one, two or three of them shared.",
+        "all three of Metronome's CPUs. Busy polling loses over 0.1 %. Metronome on three CPUs "
+        "loses under 0.1 %, with one, two or three of them shared.",
         checks=(_polling_loses, _slower_than_beside_three_threads, _three_threads_lose_nothing),
         context=(_slower_on_fewer_cpus,),
         preconditions=(
