@@ -58,7 +58,7 @@ def _from_settings(stored: Result, scenario: Scenario, labs: Sequence[Lab]) -> C
         fewer = plan_campaign(scenario, labs, rest)
         if _values(fewer, key) == _values(campaign, key):
             given, campaign = rest, fewer
-    return plan_campaign(scenario, labs, given)
+    return campaign
 
 
 def plan_again(stored: Result, labs: Sequence[Lab], notice: Callable[[str], None]) -> Campaign:
