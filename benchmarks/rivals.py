@@ -2,7 +2,8 @@
 
 The rules below were fixed before the data. Every setting is in one seeded, interleaved order, a
 repeat is a new start, and ratios are paired by repeat. A rival's setting is chosen from the same
-trials that it is judged on, which favours the rival.
+trials that it is judged on, which favours the rival. Auto's constants were tuned on a pilot of
+these loads, which favours auto.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
