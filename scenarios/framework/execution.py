@@ -157,7 +157,7 @@ def execute(
                 benches.append(stack.enter_context(closing(Bench(rig))))
                 checks.append(scenario.check(benches[-1], share))
             manifest = describe_run(scenario, campaign.plan, [b.rig for b in benches], checks)
-            request = describe_request(scenario, campaign.plan, campaign.given)
+            request = describe_request(scenario, campaign.plan, campaign.given, manifest.hashes)
             manifest = replace(manifest, request=request)
             if scenario.title() != CALIBRATE:
                 cited = (store.load(bench.rig, listener.notice) for bench in benches)

@@ -55,12 +55,14 @@ def kept_files(scenario: Scenario, plan: Plan) -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in small.items()} | plan.sources
 
 
-def describe_request(scenario: Scenario, plan: Plan, given: Mapping[str, object]) -> Request:
+def describe_request(
+    scenario: Scenario, plan: Plan, given: Mapping[str, object], hashes: Mapping[str, str]
+) -> Request:
     own, title = _own_file(scenario), scenario.title()
     ours = type(scenario).__module__.startswith("pollbench.scenarios.")
     named = [title] if ours or (title in SCENARIOS and SCENARIOS[title] is type(scenario)) else []
-    files = {name: _sha256(Path(name)) for name in (*own, *_input_files(plan))}
-    files |= {name: hashlib.sha256(source).hexdigest() for name, source in plan.sources.items()}
+    files = {name: _sha256(Path(name)) for name in own}
+    files |= {name: hashes[name] for name in (*_input_files(plan), *plan.sources)}
     keys, arguments = json.loads(json.dumps([dict(given), scenario.arguments()], default=str))
     return Request(next(iter((*own, *named)), None), keys, arguments, files)
 
