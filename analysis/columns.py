@@ -27,6 +27,7 @@ _QUANTITIES = {
     "joules_per_mpacket": "Package energy",
     "system_joules_per_mpacket": "System energy",
     "latency_mean_us": "Mean latency",
+    "latency_trimmed_mean_us": "Mean latency without the slowest tenth",
     "latency_max_us": "Worst latency",
     "latency_budgeted_us": "Latency at the budget's percentile",
     "net_rx_softirqs_per_s": "NET_RX softirqs",
@@ -96,6 +97,24 @@ def digits(value: float, significant: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def resolved(estimate: Estimate, factor: float = 1) -> str:
+    """A figure times `factor`, without the digits that its interval leaves open."""
+    value, significant = estimate.mean * factor, 3
+    if value and estimate.low is not None and estimate.high is not None:
+        # The last digit is at most one place finer than the interval's width.
+        width = (estimate.high - estimate.low) * factor or value / 1e3
+        spare = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(width)))
+        significant = min(max(2 + spare, 1 if abs(width) > abs(value) else 2), 3)
+    return digits(float(f"{value:.{significant}g}"))
+
+
+def time_text(seconds: float) -> str:
+    """A rough length of time, as in "3.5 hours"."""
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
+    return f"{digits(float(f'{seconds / size:.2g}'))} {name}"
+
+
 def outward(low: float, high: float) -> str:
     """An interval as "79 to 81", rounded so that it never looks narrower than it is."""
     ends = []
@@ -140,7 +159,7 @@ class Column:
         """A figure and its interval, without the unit, as in "12.3 (9.8\N{EN DASH}16)"."""
         if estimate is None:
             return ABSENT
-        value = digits(estimate.mean * self.factor)
+        value = resolved(estimate, self.factor)
         if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
             return value
         if 0 < estimate.low * _WIDEST_SHOWN < estimate.high and self.unit != "%":

@@ -15,7 +15,7 @@ class Curve:
     x: list[float]
     y: list[float]
     # Decides how it is drawn and what the legend calls it.
-    source: Literal["model", "limit", "published"] = "model"
+    source: Literal["model", "limit", "published", "base"] = "model"
     # The column whose panel it is drawn in, in that column's unit; None is the first panel.
     # Over a histogram, x is in microseconds and y is a share, or a share per microsecond.
     column: str | None = None

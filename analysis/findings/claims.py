@@ -2,42 +2,51 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pollbench.analysis.columns import digits, outward
+from pollbench.analysis.columns import digits, time_text
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
+from pollbench.analysis.findings.observations import (
+    Observation,
+    Published,
+    above,
+    below,
+    interval_text,
+    within,
+)
+from pollbench.analysis.statistics.points import Repeats
 from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.store.disturbance import GENERATOR_STALL, disturbance
 from pollbench.analysis.store.records import Claim, Verdict
+
+__all__ = [
+    "RULE",
+    "Check",
+    "Observation",
+    "PaperClaim",
+    "Precondition",
+    "Published",
+    "above",
+    "below",
+    "interval_text",
+    "judge",
+    "open_points",
+    "outlook",
+    "sized_parts",
+    "within",
+]
 
 RULE = (
     "A claim whose preconditions are unmet gets no verdict. Otherwise each of its parts is a "
-    "condition on a direction: met if its whole 95 % interval is on the claimed side, and "
-    "contradicted if it is wholly on the other. A claim fails if any part is contradicted, and is "
-    "inconclusive if any is open. It holds in part if the lab cannot measure every part, and in "
-    "direction only if an interval is wholly over twice or under half the published value. It is "
-    "not-measurable if the lab lacks something for its main part."
+    "condition on a direction: met if its whole interval is on the claimed side, and contradicted "
+    "if it is wholly on the other or shows that there is no effect to speak of. The intervals "
+    "hold at 95 % over all the times that the run looks at them. A claim fails if any part is "
+    "contradicted, and is inconclusive if any is open. It holds in part if the lab cannot measure "
+    "every part, and in direction only if an interval is wholly over twice or under half the "
+    "published value. It is not-measurable if the lab lacks something for its main part."
 )
-_SAME_SIZE_FACTOR = 2
+_QUIET = "other work leaves the DUT's CPUs alone"
 
-
-@dataclass(frozen=True)
-class Observation:
-    """One condition of a claim. `above`, `below` and `within` make most of them."""
-
-    label: str
-    verdict: Verdict
-    # Our value with its interval; None where nothing was measured.
-    value: str | None = None
-    # The condition, as in "below 1", or why there is no value.
-    condition: str = ""
-    # How our value stands to the published one.
-    size: str | None = None
-    # Ours over the published value, where that is clearly beyond the factor of the same size.
-    far_factor: float | None = None
-
-
-# One value, or the ends of a range.
-Published = float | tuple[float, float] | None
 Check = Callable[[Evidence], Observation | Iterable[Observation]]
 
 
@@ -66,103 +75,122 @@ class PaperClaim:
     figure: str | None = None
 
 
-def _amount(value: float, unit: str) -> str:
-    return f"{digits(value * (100 if unit == '%' else 1))} {unit}".strip()
-
-
-def interval_text(estimate: Estimate, unit: str = "") -> str:
-    """As in "12 µs (9 to 15, n = 5)". The unit "%" shows a ratio as a percentage."""
-    factor = 100 if unit == "%" else 1
-    bounds = "no interval"
-    if estimate.low is not None and estimate.high is not None:
-        bounds = outward(estimate.low * factor, estimate.high * factor)
-    return f"{_amount(estimate.mean, unit)} ({bounds}, n = {estimate.n})"
-
-
-def _size(estimate: Estimate, published: Published, unit: str) -> str | None:
-    if published is None or estimate.low is None:
-        return None
-    ends = published if isinstance(published, tuple) else (published,)
-    side = "above" if estimate.above(ends[-1]) else "below" if estimate.below(ends[0]) else None
-    amounts = " to ".join(_amount(end, unit) for end in ends)
-    return f"{side or 'consistent with'} the published {amounts}"
-
-
-def _far_factor(estimate: Estimate, published: Published) -> float | None:
-    ends = published if isinstance(published, tuple) else (published or 0,)
-    if min(ends) > 0 and estimate.above(_SAME_SIZE_FACTOR * ends[-1]):
-        return estimate.mean / ends[-1]
-    if min(ends) > 0 and estimate.below(ends[0] / _SAME_SIZE_FACTOR):
-        return estimate.mean / ends[0]
-    return None
-
-
-def _observe(
-    label: str,
-    estimate: Estimate,
-    bounds: tuple[float | None, float | None],
-    condition: str,
-    unit: str,
-    published: Published,
-) -> Observation:
-    low, high = bounds
-    verdict: Verdict = "inconclusive"
-    if (low is None or estimate.above(low)) and (high is None or estimate.below(high)):
-        verdict = "holds"
-    elif (low is not None and estimate.below(low)) or (high is not None and estimate.above(high)):
-        verdict = "fails"
-    value = interval_text(estimate, unit)
-    size = _size(estimate, published, unit)
-    if verdict == "inconclusive" and size and size.startswith("consistent"):
-        # An interval too wide to give the direction is consistent with anything.
-        size = None
-    return Observation(label, verdict, value, condition, size, _far_factor(estimate, published))
-
-
-def above(
-    label: str, estimate: Estimate, bound: float, unit: str = "", published: Published = None
-) -> Observation:
-    return _observe(
-        label, estimate, (bound, None), f"above {_amount(bound, unit)}", unit, published
-    )
-
-
-def below(
-    label: str, estimate: Estimate, bound: float, unit: str = "", published: Published = None
-) -> Observation:
-    return _observe(
-        label, estimate, (None, bound), f"below {_amount(bound, unit)}", unit, published
-    )
-
-
-def within(
-    label: str,
-    estimate: Estimate,
-    low: float,
-    high: float,
-    unit: str = "",
-    published: Published = None,
-) -> Observation:
-    """For "does not change": an interval that merely contains no change is not enough."""
-    condition = f"between {_amount(low, unit)} and {_amount(high, unit)}"
-    return _observe(label, estimate, (low, high), condition, unit, published)
-
-
 def _observations(check: Check, evidence: Evidence) -> Iterator[Observation]:
+    used: list[Repeats] = []
+    evidence.take_used()
     try:
         found = check(evidence)
-        yield from [found] if isinstance(found, Observation) else found
+        for observation in [found] if isinstance(found, Observation) else found:
+            used = evidence.take_used() or used
+            yield replace(observation, rests_on=used)
     except LackingError as error:
         yield Observation("", "not-measurable", condition=str(error))
     except NoDataError as error:
         yield Observation("", "inconclusive", condition=str(error))
 
 
-def _sentence(lead: str, observations: Iterable[Observation]) -> str:
-    parts = dict.fromkeys(
-        f"{o.label} (claimed {o.condition})" if o.value else o.condition.rstrip(".")
-        for o in observations
-    )
+def _having(verdict: Verdict, observations: Iterable[Observation]) -> list[Observation]:
+    return [observation for observation in observations if observation.verdict == verdict]
+
+
+def _observe(claim: PaperClaim, evidence: Evidence) -> tuple[list[Observation], list[Observation]]:
+    """The main check's observations, and those of all checks."""
+
+    def each(evidence: Evidence) -> tuple[list[Observation], list[Observation]]:
+        main, *others = (list(_observations(check, evidence)) for check in claim.checks)
+        main = main or [Observation("", "inconclusive", condition="no trial bears on it")]
+        return main, [*main, *(observation for rest in others for observation in rest)]
+
+    main, found = each(evidence)
+    if not _having("fails", found):
+        return main, found
+    # Any one part can fail a claim, so they share the chance of doing so by noise.
+    _, strict = each(evidence.shared_by(sum(o.comparisons for o in found if o.value)))
+    return main, [
+        again if first.verdict == "fails" else first
+        for first, again in zip(found, strict, strict=False)
+    ]
+
+
+def _disturbed(found: Iterable[Observation]) -> list[Observation]:
+    """A point's figure falls back on disturbed trials where it has no others."""
+    return [
+        Observation("", "inconclusive", condition=why, rests_on=observation.rests_on)
+        for observation in found
+        for point in observation.rests_on
+        for row in point.rows
+        if row.get("disturbed") and (why := disturbance(row, row)) and why != GENERATOR_STALL
+    ][:1]
+
+
+def _unmet(claim: PaperClaim, evidence: Evidence) -> list[Observation]:
+    """One that cannot be checked is not met either, though another run may show that it is."""
+    found = []
+    for precondition in claim.preconditions:
+        try:
+            if why := precondition.why_unmet(evidence):
+                found.append(Observation("", "not-measurable", condition=why))
+        except (LackingError, NoDataError) as error:
+            why = f"it is not known that {precondition.says}: {error}"
+            found.append(Observation("", "inconclusive", condition=why))
+    return found
+
+
+@dataclass(frozen=True)
+class _Hearing:
+    verdict: Verdict
+    # The parts that are judged.
+    found: Sequence[Observation] = ()
+    # Where there are none: why, and the parts that are only quoted.
+    lead: str = ""
+    obstacles: Sequence[Observation] = ()
+    quoted: Sequence[Observation] = ()
+
+
+def _hear(claim: PaperClaim, evidence: Evidence) -> _Hearing:
+    main, found = _observe(claim, evidence)
+    if _having("not-measurable", main) == main:
+        return _Hearing("not-measurable", (), "The lab cannot measure it", main, found)
+    if unmet := _unmet(claim, evidence) or _disturbed(found):
+        verdict: Verdict = "not-measurable" if _having("not-measurable", unmet) else "inconclusive"
+        return _Hearing(verdict, (), "No verdict, since the test would not be fair", unmet, found)
+    if _having("fails", found):
+        return _Hearing("fails", found)
+    return _Hearing("inconclusive" if _having("inconclusive", found) else "holds", found)
+
+
+def open_points(claim: PaperClaim, evidence: Evidence) -> list[Repeats]:
+    """Those of which more repeats may settle a part of the claim."""
+    hearing = _hear(claim, evidence)
+    if hearing.verdict == "not-measurable":
+        return []
+    unsettled = _having("inconclusive", [*hearing.found, *hearing.obstacles])
+    return [point for observation in unsettled for point in observation.rests_on]
+
+
+def sized_parts(claim: PaperClaim, evidence: Evidence) -> dict[str, Estimate]:
+    """Ours over the published value, for each judged part that has one."""
+    return {o.label: o.over_published for o in _hear(claim, evidence).found if o.over_published}
+
+
+def outlook(observation: Observation, evidence: Evidence) -> str:
+    """Of an open part: what the lab resolves, and how long a verdict would take."""
+    if observation.reach is None:
+        return ""
+    said = f"the lab resolves {observation.reach}, and "
+    if (repeats := observation.repeats_needed) is None:
+        return said + "the figure is too near its bound for any run to settle"
+    took_s = evidence.repeat_s(observation.rests_on)
+    time = f", or {time_text(repeats * took_s)}" if took_s else ""
+    return said + f"a verdict would take about {float(f'{repeats:.2g}'):,.0f} repeats{time}"
+
+
+def _sentence(lead: str, observations: Iterable[Observation], evidence: Evidence) -> str:
+    def text(o: Observation) -> str:
+        said = f"{o.label} (claimed {o.condition})" if o.value else o.condition.rstrip(".")
+        return ", where ".join(filter(None, [said, outlook(o, evidence)]))
+
+    parts = dict.fromkeys(map(text, observations))
     return f"{lead}: {'; '.join(parts)}." if parts else ""
 
 
@@ -178,31 +206,24 @@ def _sizes(observations: Iterable[Observation]) -> str | None:
     return f"{counted} the published" if sides else None
 
 
-def _unmet(claim: PaperClaim, evidence: Evidence) -> list[Observation]:
-    """One that cannot be checked is not met either, though another run may show that it is."""
-    found = []
-    for precondition in claim.preconditions:
-        try:
-            if why := precondition.why_unmet(evidence):
-                found.append(Observation("", "not-measurable", condition=why))
-        except (LackingError, NoDataError) as error:
-            why = f"it is not known whether {precondition.says} ({error})"
-            found.append(Observation("", "inconclusive", condition=why))
-    return found
+def _size_verdict(observations: Iterable[Observation]) -> Verdict | None:
+    found = {observation.size_verdict for observation in observations}
+    order: tuple[Verdict, ...] = ("fails", "inconclusive", "holds")
+    return next((verdict for verdict in order if verdict in found), None)
 
 
 def _far(observations: Iterable[Observation]) -> list[str]:
     return [
-        f"{o.label} is {digits(o.far_factor)} times the published"
-        for o in observations
-        if o.verdict == "holds" and o.far_factor is not None
+        f"{o.label} is {digits(o.far_factor, 2)} times the published"
+        for o in _having("holds", observations)
+        if o.far_factor is not None
     ]
 
 
 def _standing(verdict: Verdict, found: Sequence[Observation]) -> str:
-    in_part = any(observation.verdict == "not-measurable" for observation in found)
     if verdict != "holds":
-        return verdict
+        return verdict + " in part" * bool(verdict == "fails" and _having("holds", found))
+    in_part = bool(_having("not-measurable", found))
     if _far(found):
         return "direction only" + ", in part" * in_part
     return "holds" + " in part" * in_part
@@ -218,48 +239,33 @@ def _parts(found: Iterable[Observation]) -> str | None:
 
 
 def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
-    main, *others = (list(_observations(check, evidence)) for check in claim.checks)
-    main = main or [Observation("", "inconclusive", condition="no trial bears on it")]
-    found = [*main, *(observation for rest in others for observation in rest)]
-
-    def having(verdict: Verdict) -> list[Observation]:
-        return [observation for observation in found if observation.verdict == verdict]
-
-    quoted = [o for check in claim.context for o in _observations(check, evidence)]
-    verdict: Verdict
-    if all(observation.verdict == "not-measurable" for observation in main):
-        verdict, reasons = "not-measurable", [_sentence("The lab cannot measure it", main)]
-        found, quoted = [], [*found, *quoted]
-    elif unmet := _unmet(claim, evidence):
-        known = any(observation.verdict == "not-measurable" for observation in unmet)
-        verdict = "not-measurable" if known else "inconclusive"
-        reasons = [_sentence("No verdict, since the test would not be fair", unmet)]
-        found, quoted = [], [*found, *quoted]
-    else:
-        verdict = (
-            "fails" if having("fails") else "inconclusive" if having("inconclusive") else "holds"
-        )
-        reasons = [
-            _sentence("Contradicted", having("fails")),
-            _sentence("Not settled", having("inconclusive")),
-            "Every measured condition is met." if verdict == "holds" else "",
-            f"The size differs: {'; '.join(_far(found))}." if _far(found) else "",
-            _sentence("Measured in part only", having("not-measurable")),
-        ]
-    if related := _values(quoted):
-        reasons.append(f"Related: {related}.")
+    hearing = _hear(claim, evidence)
+    found, far = hearing.found, "; ".join(_far(hearing.found))
+    context = (o for check in claim.context for o in _observations(check, evidence))
+    related = _values([*hearing.quoted, *context])
+    met = "Only the direction holds" if far else "Every measured condition is met"
+    reasons = [
+        _sentence(hearing.lead, hearing.obstacles, evidence),
+        _sentence("Contradicted", _having("fails", found), evidence),
+        _sentence("Not settled", _having("inconclusive", found), evidence),
+        f"{met}." if hearing.verdict == "holds" else "",
+        far and f"The size differs: {far}.",
+        _sentence("Measured in part only", _having("not-measurable", found), evidence),
+        related and f"Related: {related}.",
+    ]
     return Claim(
         claim=claim.says,
         paper_value=claim.published,
         measured_value=_values(found) or None,
-        verdict=verdict,
+        verdict=hearing.verdict,
         reason=" ".join(filter(None, reasons)),
         size=_sizes(found),
         rule=claim.rule,
         needs=claim.needs or None,
         paper=paper or None,
         figure=claim.figure,
-        standing=_standing(verdict, found),
+        standing=_standing(hearing.verdict, found),
         parts=_parts(found),
-        preconditions="; ".join(each.says for each in claim.preconditions) or None,
+        preconditions="; ".join([*(each.says for each in claim.preconditions), _QUIET]),
+        size_verdict=_size_verdict(found),
     )

@@ -14,7 +14,7 @@ def claims_table(claims: Sequence[Claim]) -> Table:
             **({"paper": claim.paper} if papers else {}),
             "claim": claim.claim,
             "published": claim.paper_value,
-            "measured (95 % interval)": claim.measured_value,
+            "measured (interval)": claim.measured_value,
             "verdict": claim.standing or claim.verdict,
             "reason": claim.reason,
         }

@@ -3,7 +3,12 @@
 Whatever is not there raises, so that a check is written for the case that all was measured.
 """
 
+import copy
+from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+from statistics import median
 
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import (
@@ -14,8 +19,11 @@ from pollbench.analysis.statistics.points import (
     table_points,
     trial_points,
 )
-from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.statistics.stats import CONFIDENCE, Estimate
 from pollbench.analysis.views import Row, Value
+
+# How often a run may look at a claim. The looks share the chance of a wrong verdict.
+LOOKS = 3
 
 
 class LackingError(Exception):
@@ -29,6 +37,38 @@ class NoDataError(Exception):
 class Evidence:
     def __init__(self, result: Result) -> None:
         self.result = result
+        # For the interval of any comparison that a check makes by itself.
+        self.confidence = 1 - (1 - CONFIDENCE) / LOOKS
+        self._by_index = {trial.index: trial for trial in result.records}
+        self._used: list[Repeats] = []
+
+    def shared_by(self, comparisons: int) -> "Evidence":
+        """The same, with intervals that hold for this many comparisons together."""
+        shared = copy.copy(self)
+        shared.confidence = 1 - (1 - self.confidence) / max(comparisons, 1)
+        return shared
+
+    def use(self, *points: Repeats) -> None:
+        """Say what the next observation rests on. `need`, and so each estimate here, does."""
+        self._used = [*self._used, *points]
+
+    def take_used(self) -> list[Repeats]:
+        used, self._used = self._used, []
+        return used
+
+    def repeat_s(self, points: Sequence[Repeats]) -> float:
+        """How long one more repeat of these points would take, going by this run."""
+        distinct = {tuple(point.parameters.items()): point for point in points}.values()
+        total_s = 0.0
+        for name, count in Counter(p.parameters.get("experiment") for p in distinct).items():
+            # By rounds: slices are measured together, and a resumed run has a long gap.
+            rounds: dict[int, list[float]] = {}
+            for trial, after in pairwise(self.result.records):
+                if trial.point.get("experiment") == name:
+                    began, ended = (datetime.fromisoformat(t.started_at) for t in (trial, after))
+                    rounds.setdefault(trial.repeat, []).append((ended - began).total_seconds())
+            total_s += count * median([sum(own) / len(own) for own in rounds.values()] or [0])
+        return total_s
 
     def _skipped(self, experiment: str, wanted: Row) -> list[str]:
         reasons = (
@@ -66,10 +106,11 @@ class Evidence:
         return self._valid(experiment, points, wanted)
 
     def need(self, column: str, *points: Repeats) -> None:
+        self.use(*points)
         for point in points:
             if point.samples(column):
                 continue
-            trials = (self.result.records[int(str(r["trial"]))] for r in point.rows if "trial" in r)
+            trials = (self._by_index[int(str(r["trial"]))] for r in point.rows if "trial" in r)
             if why := next((t.absent[column] for t in trials if column in t.absent), None):
                 raise LackingError(why)
             raise NoDataError(f"no valid trial has {column}")
@@ -81,12 +122,12 @@ class Evidence:
     def ratio(self, point: Repeats, base: Repeats, column: str) -> Estimate:
         """Paired by repeat. Of rates that the generator limited, only one side can be told."""
         self.need(column, point, base)
-        ratio = settled(point.ratio(base, column), f"the ratio of {column}")
+        ratio = settled(point.ratio(base, column, self.confidence), f"the ratio of {column}")
         return _bounded(ratio, point.limit(column), base.limit(column))
 
     def difference(self, point: Repeats, base: Repeats, column: str) -> Estimate:
         self.need(column, point, base)
-        difference = settled(point.difference(base, column), column)
+        difference = settled(point.difference(base, column, self.confidence), column)
         return _bounded(difference, point.limit(column), base.limit(column))
 
 

@@ -1,15 +1,15 @@
 """States a sweep's finding in sentences, claiming only what the intervals support."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pollbench.analysis.columns import describe, digits, outward
 from pollbench.analysis.declarations import baseline
 from pollbench.analysis.findings.shortfalls import shortfalls
-from pollbench.analysis.statistics.points import Repeats, distinguishing, in_order, select
+from pollbench.analysis.statistics.points import Repeats, distinguishing, in_order, order, select
 from pollbench.analysis.statistics.stats import Estimate
 
 _SUBJECT_KEYS = ("configuration", "dut", "policy")
-_MOST_SENTENCES = 8
+_MOST_SENTENCES, _MOST_SUBJECTS = 8, 4
 # Loss below this in both points is not worth a clause.
 _NOTABLE_LOSS = 1e-4
 
@@ -84,21 +84,54 @@ def _comparable(point: Repeats, base: Repeats, keys: Sequence[str], free: Sequen
     return point.agrees(base, (key for key in keys if key not in (*free, *off)))
 
 
-def _against_baseline(points: Sequence[Repeats], keys: Sequence[str]) -> list[str]:
+def _with_baselines(
+    points: Sequence[Repeats], keys: Sequence[str]
+) -> Iterator[tuple[Repeats, Repeats]]:
     chosen = points[0].parameters.get("baseline")
     key, _, value = str(chosen or f"policy={baseline()}").partition("=")
     free = (key, *["dut_label"] * (key == "dut")) if chosen else (*_SUBJECT_KEYS, "dut_label")
     baselines = [point for point in points if str(point.parameters.get(key)) == value]
     others = [point for point in points if str(point.parameters.get(key)) != value]
-    sentences: list[str] = []
     for point in in_order(others, ["rate", *keys]):
         suited = [base for base in baselines if _comparable(point, base, keys, free)]
-        base = max(suited, key=lambda base: _same(point, base, "dut"), default=None)
-        if base and (sentence := _against(point, base, keys)):
+        if base := max(suited, key=lambda base: _same(point, base, "dut"), default=None):
+            yield point, base
+
+
+def _against_baseline(points: Sequence[Repeats], keys: Sequence[str]) -> list[str]:
+    sentences: list[str] = []
+    for point, base in _with_baselines(points, keys):
+        if sentence := _against(point, base, keys):
             if len(sentences) == _MOST_SENTENCES:
                 return [*sentences, "The table of results has the other points."]
             sentences.append(sentence)
     return sentences
+
+
+def _span(points: Iterable[Repeats], column: str) -> str:
+    values = sorted(figure.value for point in points if (figure := point.figure(column)))
+    ends = dict.fromkeys(digits(float(f"{value:.2g}")) for value in (values[0], values[-1]))
+    return f"{' to '.join(ends)} {describe(column).unit}"
+
+
+def overall_sentence(points: Sequence[Repeats]) -> str:
+    """What each of a few ways to wait costs over all the rates; empty for any other sweep."""
+    measured = [p for p in points if p.samples("cpu_cores") and p.samples("latency_p50_us")]
+    keys = distinguishing(measured)
+    rates = sorted({point.parameters.get("rate") for point in measured}, key=order)
+    if len(rates) < 2 or "max" in rates or len(measured) < len(points) or shortfalls(measured):
+        return ""
+    subjects: dict[str, list[Repeats]] = {}
+    for point in (side for pair in _with_baselines(measured, keys) for side in reversed(pair)):
+        subjects.setdefault(point.label(key for key in keys if key != "rate"), []).append(point)
+    lossy = any(max(p.samples("loss_ratio"), default=0) >= _NOTABLE_LOSS for p in measured)
+    if lossy or not 0 < len(subjects) <= _MOST_SUBJECTS:
+        return ""
+    costs = (
+        f"{name} takes {_span(own, 'cpu_cores')} for {_span(own, 'latency_p50_us')}"
+        for name, own in subjects.items()
+    )
+    return f"CPU and median latency from {rates[0]} to {rates[-1]}: {'; '.join(costs)}."
 
 
 def _range(points: Sequence[Repeats], keys: Sequence[str], column: str) -> str | None:

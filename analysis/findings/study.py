@@ -1,17 +1,28 @@
 """Joins the findings of a study's experiments, under its claims."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from pollbench.analysis.findings.summary import headline_table
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import label, trial_points
-from pollbench.analysis.store.records import Claim, Findings, Verdict
-from pollbench.analysis.views import Row, Table, View
+from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.store.records import Claim, Findings
+from pollbench.analysis.views import Curve, Plot, Row, Table, View
 
 _NOT_SETTINGS = ("experiment", "status", "reason")
+_SIZE = "ours_over_published"
+_STANDINGS = {
+    "holds": "hold",
+    "holds in part": "hold in part",
+    "direction only": "hold in direction only",
+    "fails in part": "fail in part",
+    "fails": "fail",
+    "inconclusive": "inconclusive",
+    "not-measurable": "not measurable on this lab",
+}
 
 
 def _notes(result: Result, experiment: str, *statuses: str) -> list[str]:
@@ -53,9 +64,43 @@ def _how(result: Result) -> list[str]:
     changed = [
         f"{key}={','.join(map(str, values))}"
         for key, values in settings.items()
-        if key not in ("experiment", "profile", "seed")
+        if key not in ("experiment", "profile", "extra_time", "seed")
     ]
     return sentences + [f"Set for every experiment: {' '.join(changed)}."] * bool(changed)
+
+
+def _tally(claims: Sequence[Claim]) -> str:
+    """By standing, so that "holds" is never said of more than was measured."""
+    counts = Counter(str(claim.standing).partition(",")[0] for claim in claims)
+    said = [f"{counts[name]} {words}" for name, words in _STANDINGS.items() if counts[name]]
+    return f"Of {len(claims)} claims: {', '.join(said)}."
+
+
+def farthest(shares: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Of a claim's parts, the one that is least like the published value."""
+    drawable = [item for item in shares.items() if item[1].mean > 0]
+    return dict(sorted(drawable, key=lambda item: abs(math.log(item[1].mean)))[-1:])
+
+
+def _size_row(part: str, share: Estimate) -> Row:
+    ends = {f"{_SIZE}_ci_low": share.low, f"{_SIZE}_ci_high": share.high}
+    return {"finding": "size", "part": part, "n": share.n, _SIZE: share.mean, **ends}
+
+
+def _size_plot(parts: Sequence[str]) -> Plot:
+    ones = [1.0] * len(parts)
+    return Plot(
+        name="sizes",
+        title="Our figures over the published ones",
+        note="For each judged claim that has published values, the part that is least like them.",
+        table="results",
+        where={"finding": "size"},
+        x="part",
+        y=[_SIZE],
+        style="bars",
+        y_log=True,
+        references=[Curve(label="published", x=[], y=ones, names=list(parts), source="published")],
+    )
 
 
 def study_findings(
@@ -63,21 +108,17 @@ def study_findings(
     claims: Sequence[Claim],
     parts: Mapping[str, tuple[str, Findings]],
     citations: Sequence[str],
+    sizes: Mapping[str, Estimate] | None = None,
 ) -> Findings:
     """`parts` has each experiment's description and findings, by its name."""
-    counts = Counter(claim.verdict for claim in claims)
-    tally = (
-        f"Verdicts on {len(claims)} claims: "
-        + ", ".join(f"{verdict} {counts[verdict]}" for verdict in get_args(Verdict))
-        + "."
-    )
-    if qualified := sum(claim.standing not in (claim.verdict, None) for claim in claims):
-        tally += f" Of those that hold, {qualified} do so only in part or in direction."
     rows = [_experiment_row(result, name, description) for name, (description, _) in parts.items()]
     views: list[View] = [
         Table(name="experiments", title="Experiments", rows=rows, note=" ".join(citations))
     ]
     results = [row for row in result.findings.results if "status" in row]
+    if sizes:
+        results += [_size_row(*item) for item in sizes.items()]
+        views.append(_size_plot(list(sizes)))
     # The terminal has room for one paper's tables and omissions.
     alone = len(citations) == 1
     left_out = [f"Left out of {r['experiment']}: {r['left out']}" for r in rows if r["left out"]]
@@ -86,7 +127,7 @@ def study_findings(
         views += [_own(view, name, caveats, alone=alone) for view in findings.views]
         results += [{"experiment": name, **row} for row in findings.results]
     return Findings(
-        summary=[tally, *_how(result), *(left_out if alone else [])],
+        summary=[_tally(claims), *_how(result), *(left_out if alone else [])],
         results=results,
         claims=list(claims),
         views=views,

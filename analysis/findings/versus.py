@@ -11,7 +11,7 @@ from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import BOOKKEEPING, Repeats, select, trial_points
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Findings
-from pollbench.analysis.views import Row, Table
+from pollbench.analysis.views import Curve, Plot, Row, Table
 
 
 def _columns(name: str, estimate: Estimate | None) -> Row:
@@ -65,6 +65,22 @@ def _table(judgements: Sequence[Judgement]) -> Table:
     return Table(name="versus", title="New against base", rows=rows, note=note, headline=True)
 
 
+def _plot(judgements: Sequence[Judgement]) -> Plot:
+    drawn = [each.change.metric for each in judgements if each.change.ratio]
+    names = list(dict.fromkeys(drawn))
+    ones = [1.0] * len(names)
+    return Plot(
+        name="versus-ratios",
+        title="New over base",
+        table="results",
+        x="metric",
+        y=["ratio"],
+        style="bars",
+        y_log=True,
+        references=[Curve(label="no change", x=[], y=ones, names=names, source="base")],
+    )
+
+
 def _what_differs(points: Sequence[Repeats]) -> str:
     base, new = (select(points, arm=arm) for arm in ("base", "new"))
     if not base or not new:
@@ -101,8 +117,10 @@ def versus_findings(result: Result) -> Findings:
         return Findings(summary=["The run has no trials."])
     judgements = arms_of(result).judgements()
     measured = [point for point in points if point.rows]
+    summary = [_what_differs(points), *_sentences(judgements), *shortfalls(measured)]
     return Findings(
-        summary=[_what_differs(points), *_sentences(judgements), *shortfalls(measured)],
+        summary=summary,
+        answer=" ".join(summary[:2]),
         results=list(map(_row, judgements)),
-        views=[headline_table(points), _table(judgements), *sweep_views(points)],
+        views=[headline_table(points), _table(judgements), _plot(judgements), *sweep_views(points)],
     )

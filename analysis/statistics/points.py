@@ -8,7 +8,7 @@ from pollbench.analysis.columns import number, quantity
 from pollbench.analysis.declarations import baseline
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.estimators import Figure
-from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.statistics.stats import CONFIDENCE, Estimate
 from pollbench.analysis.store.disturbance import GENERATOR_STALL, disturbance
 from pollbench.analysis.store.records import BUDGETED_LATENCY, DEFAULT_DUT
 from pollbench.analysis.views import Row, Value
@@ -73,14 +73,18 @@ class Repeats:
             return Estimate(figure.value, low, high, int(number(row.get("n")) or 1))
         return figure.estimate() if figure else None
 
-    def ratio(self, base: "Repeats", column: str) -> Estimate | None:
+    def ratio(
+        self, base: "Repeats", column: str, confidence: float = CONFIDENCE
+    ) -> Estimate | None:
         """This point's figure over that of one that it was interleaved with."""
         ours, theirs = self.figure(column), base.figure(column)
-        return ours.ratio(theirs) if ours and theirs else None
+        return ours.ratio(theirs, confidence) if ours and theirs else None
 
-    def difference(self, base: "Repeats", column: str) -> Estimate | None:
+    def difference(
+        self, base: "Repeats", column: str, confidence: float = CONFIDENCE
+    ) -> Estimate | None:
         ours, theirs = self.figure(column), base.figure(column)
-        return ours.difference(theirs) if ours and theirs else None
+        return ours.difference(theirs, confidence) if ours and theirs else None
 
     def pairs(self, other: "Repeats", column: str) -> list[tuple[float, float]]:
         """(this point's value, the other's) for each repeat in which both have one."""

@@ -34,6 +34,16 @@ class Histogram:
     def mean_ns(self) -> float | None:
         return self.sum_ns / self.count if self.buckets else None
 
+    def trimmed_mean_ns(self, percent: float) -> float | None:
+        """The mean of the samples up to this percentile."""
+        kept, total_ns = self.count * percent / 100, 0.0
+        for (low_ns, width_ns, count), through in zip(
+            self.buckets, self._running_counts, strict=True
+        ):
+            taken = min(count, max(kept - (through - count), 0))
+            total_ns += taken * (low_ns + max(width_ns - 1, 0) / 2)
+        return total_ns / kept if kept else None
+
     def percentile_ns(self, percent: float) -> float | None:
         """The middle of the bucket that holds the nearest-rank percentile; None if empty."""
         if self.min_ns is None or self.max_ns is None:

@@ -243,6 +243,8 @@ class Claim:
     # A line for each part: its own verdict, and what it is.
     parts: str | None = None
     preconditions: str | None = None
+    # On whether the figures are within a factor of two of the published ones.
+    size_verdict: Verdict | None = None
 
 
 @dataclass(frozen=True)
@@ -257,3 +259,6 @@ class Findings:
     sections: dict[str, list[str]] = field(default_factory=dict)
     # False when the run was cut short.
     complete: bool = True
+    # What a report opens with; by default, the first sentence and the first figure.
+    answer: str = ""
+    lead_figure: str = ""

@@ -104,7 +104,15 @@ class Scenario:
 
         `result.findings.results` holds the rows that `run` added to `run.results`.
         """
+        from pollbench.analysis.findings.sentences import overall_sentence
         from pollbench.analysis.findings.summary import sweep_findings
+        from pollbench.analysis.statistics.points import trial_points
 
         findings = sweep_findings(result)
-        return replace(findings, results=[*findings.results, *result.findings.results])
+        answer = overall_sentence(trial_points(result))
+        return replace(
+            findings,
+            results=[*findings.results, *result.findings.results],
+            answer=answer,
+            lead_figure="cpu-latency" if answer else "",
+        )

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import InputError, LabError
+from pollbench.analysis.units import parse_seconds
 from pollbench.analysis.views import Row
 from pollbench.scenarios.framework.base import Scenario
 from pollbench.scenarios.framework.scale import Scale
 from pollbench.testbed.hosts.connection import ConnectionLostError
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Param
+from pollbench.testbed.trials import slices
 from pollbench.testbed.trials.bench import Bench, Checked
 from pollbench.testbed.trials.plan import Plan, Settings, read_settings
 
@@ -35,6 +37,22 @@ class Experiment(Scenario):
     def settings(self, lab: Lab, scale: Scale) -> Keys | Sequence[Keys]:
         """Values for keys, on top of `defaults`. Several sets are run together, interleaved."""
         return {}
+
+
+class Sliced(Experiment):
+    """Its points take turns in slices, as the arms of `versus` do, wherever slices suit.
+
+    Slices have only the readings that add up, and do not go through `measure`.
+    """
+
+    parameters: ClassVar[Sequence[Param]] = (slices.PARAM,)
+
+    def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
+        plan = super().plan(lab, given)
+        length = slices.default_slice(plan.points)
+        if "slice" in given or slices.obstacle(lab, plan, parse_seconds(length)):
+            return plan
+        return replace(plan, points=tuple(point.replace(slice=length) for point in plan.points))
 
 
 class Composite(Scenario):

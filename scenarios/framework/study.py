@@ -3,7 +3,8 @@
 import hashlib
 import inspect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,10 @@ from statistics import median
 from typing import TYPE_CHECKING, ClassVar
 
 from pollbench.analysis.errors import LabError
-from pollbench.analysis.findings.claims import PaperClaim, judge
+from pollbench.analysis.findings.claims import PaperClaim, judge, sized_parts
 from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.store.records import Findings
+from pollbench.analysis.units import parse_seconds
 from pollbench.analysis.views import Value
 from pollbench.scenarios.framework.base import Scenario
 from pollbench.scenarios.framework.experiment import (
@@ -27,14 +29,14 @@ from pollbench.scenarios.framework.experiment import (
 from pollbench.scenarios.framework.scale import Scale
 from pollbench.testbed.hosts.connection import ConnectionLostError
 from pollbench.testbed.lab import Lab
-from pollbench.testbed.parameters.kinds import Choice
+from pollbench.testbed.parameters.kinds import Choice, Time
 from pollbench.testbed.parameters.point import Declared, Param, Point
 from pollbench.testbed.trials.bench import Bench, Checked
 from pollbench.testbed.trials.plan import Plan, read_settings
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
-    from pollbench.testbed.trials.runner import Run
+    from pollbench.testbed.trials.runner import Further, Run
 
 _PROFILE = Param(
     "profile",
@@ -43,6 +45,16 @@ _PROFILE = Param(
     "paper: the published parameters; quick: shorter, and scaled to what this lab measures",
     "run",
 )
+_EXTRA_TIME = Param(
+    "extra_time",
+    Time("0s", "168h"),
+    None,
+    "the most time for further repeats where a verdict is open; default: 5min, 6h under "
+    "profile=paper, and none if you set `repeats`, `precision` or `time_limit`",
+    "run",
+)
+_LENGTH_KEYS = {"repeats", "precision", "time_limit"}
+_OWN_KEYS = ("experiment", "profile", "extra_time")
 # The user's keys that say what the lab is, and so hold for calibrations too.
 _LAB_KEYS = ("generator", "link", "build", "seed", "retries")
 
@@ -107,6 +119,7 @@ class Study(Composite):
         cls.parameters = (
             Param("experiment", Choice(*kinds), None, "what to run; each has its own defaults"),
             _PROFILE,
+            _EXTRA_TIME,
             *(replace(p, default=None) for p in cls.experiment_keys() if p.key != "profile"),
         )
 
@@ -129,7 +142,7 @@ class Study(Composite):
 
     @staticmethod
     def _given(plan: Plan) -> Keys:
-        return {k: v for k, v in plan.settings.items() if k not in ("experiment", "profile")}
+        return {k: v for k, v in plan.settings.items() if k not in _OWN_KEYS}
 
     def _prepare(self, lab: Lab, plan: Plan, bench: Bench | None = None) -> list[Prepared]:
         scale = Scale(plan.points[0].text("profile"))
@@ -166,15 +179,23 @@ class Study(Composite):
             for caveat in dict.fromkeys(prepared.checked.caveats)
         ]
         if prepared.plan:
-            part = run.part(experiment.name, prepared.plan, experiment.measure)
-            experiment.run(part)
-            run.results += [{**tag, **row} for row in part.results]
-            run.failures += [f"{experiment.name}: {failure}" for failure in part.failures]
+            self._measured[experiment.name] = experiment, prepared.plan
+            self._measure(run, experiment.name)
 
-    def run_experiment(self, run: "Run", prepared: Prepared) -> None:
-        name = prepared.experiment.name
+    def _measure(self, run: "Run", name: str, further: "Further | None" = None) -> None:
+        experiment, plan = self._measured[name]
+        part = run.part(name, plan, experiment.measure, further)
+        experiment.run(part)
+        run.results += [{"experiment": name, **row} for row in part.results]
+        if not further:
+            run.failures += [f"{name}: {failure}" for failure in part.failures]
+
+    @staticmethod
+    @contextmanager
+    def _by_itself(run: "Run", name: str) -> Iterator[None]:
+        """An experiment that breaks stops no other."""
         try:
-            self._run_one(run, self._scale, prepared)
+            yield
         except ConnectionLostError:
             raise
         except LabError as error:
@@ -183,19 +204,39 @@ class Study(Composite):
         # An experiment that starts its own programs must not find a DUT spinning on its core.
         run.bench.close()
 
+    def run_experiment(self, run: "Run", prepared: Prepared) -> None:
+        with self._by_itself(run, prepared.experiment.name):
+            self._run_one(run, self._scale, prepared)
+
+    def _settle(self, run: "Run") -> None:
+        from pollbench.scenarios.framework.settling import settle
+
+        def measure(name: str, further: "Further") -> None:
+            with self._by_itself(run, name):
+                self._measure(run, name, further)
+
+        settings = run.plan.settings
+        usual = "0s" if _LENGTH_KEYS & settings.keys() else self._scale.pick("6h", "5min")
+        if extra_s := parse_seconds(str(settings.get("extra_time", [None])[0] or usual)):
+            claims = [claim for paper in self.papers for claim in paper.claims]
+            repeats = {name: plan.repeats for name, (_, plan) in self._measured.items()}
+            settle(run, claims, repeats, extra_s, measure)
+
     def run(self, run: "Run") -> None:
         calibrate = partial(_calibrate, run, self._given(run.plan))
         self._scale = Scale(
             run.plan.points[0].text("profile"), calibrate, rate_given="rate" in run.plan.settings
         )
+        self._measured: dict[str, tuple[Experiment, Plan]] = {}
         super().run(run)
+        self._settle(run)
         run.results += [
             {"experiment": "calibration", "status": "scaled", "reason": note}
             for note in self._scale.notes
         ]
 
     def conclude(self, result: "Result") -> Findings:
-        from pollbench.analysis.findings.study import study_findings
+        from pollbench.analysis.findings.study import farthest, study_findings
 
         evidence = Evidence(result)
         claims = [judge(c, evidence, paper.name) for paper in self.papers for c in paper.claims]
@@ -204,4 +245,11 @@ class Study(Composite):
             part = result.part(name)
             measured = any(trial.valid for trial in part.records)
             parts[name] = (kind.description(), kind().conclude(part) if measured else Findings())
-        return study_findings(result, claims, parts, [paper.citation for paper in self.papers])
+        sizes = {
+            f"{paper.name}: {label}" if self.papers[1:] else label: share
+            for paper in self.papers
+            for claim in paper.claims
+            for label, share in farthest(sized_parts(claim, evidence)).items()
+        }
+        citations = [paper.citation for paper in self.papers]
+        return study_findings(result, claims, parts, citations, sizes)

@@ -262,4 +262,5 @@ class Policies(Scenario):
         ]
         if not rows:
             return Findings(summary=["Policy auto has no valid trial."])
-        return Findings(summary=_sentences(rows), results=rows, views=_views(rows, points, keys))
+        summary, views = _sentences(rows), _views(rows, points, keys)
+        return Findings(summary=summary, results=rows, views=views, answer=" ".join(summary))

@@ -9,7 +9,10 @@ from pollbench.analysis.store.records import FAULTY_FRAMES, Readings
 from pollbench.testbed.trials import verdict
 from pollbench.testbed.trials.counts import Counts, required
 
-_ADDS_UP = re.compile("|".join([*FAULTY_FRAMES, r"dut_drops\w*", "dut_[rt]x_packets"]))
+_ADDS_UP = re.compile(
+    "|".join([*FAULTY_FRAMES, r"dut_drops\w*", "dut_[rt]x_packets", "dut_(empty_)?polls"])
+)
+_OVER_TIME = ("cpu_cores", "dut_useful_cores")
 _HOLDS = re.compile(
     r"rate_pps|timestamp_method|dut_pool_packed|dut_(sleep|wake)_(cost|overshoot|latency)_us"
 )
@@ -29,10 +32,10 @@ def join(slices: Sequence[Readings]) -> Readings:
     whole = Readings({"slices": len(valid), "invalid_slices": len(slices) - len(valid)})
     sent, received, window_s = (_total(valid, name) for name in ("sent", "received", "window_s"))
     verdict.add_counts(whole, Counts(round(sent), round(received), window_s))
-    for name in (*filter(_ADDS_UP.fullmatch, first.values), "cpu_cores"):
+    for name in (*filter(_ADDS_UP.fullmatch, first.values), *_OVER_TIME):
         if any(each.number(name) is None for each in valid):
             continue
-        if name == "cpu_cores":
+        if name in _OVER_TIME:
             used_s = sum(required(each, name) * required(each, "window_s") for each in valid)
             whole.values[name] = used_s / window_s
         else:

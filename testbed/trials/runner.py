@@ -8,11 +8,12 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
 from pollbench.analysis.errors import LabError
-from pollbench.analysis.result import read_details
+from pollbench.analysis.result import Result, read_details
 from pollbench.analysis.statistics import points as stored
 from pollbench.analysis.statistics import precision
 from pollbench.analysis.store.latencies import Latencies
@@ -34,6 +35,15 @@ Measure = Callable[[Bench, Point, int], Readings]
 TrialListener = Callable[[Trial, bool], None]
 
 
+@dataclass(frozen=True)
+class Further:
+    """More repeats of some of the points that have been measured."""
+
+    repeats: range
+    wanted: Callable[[Point], bool]
+    limit_s: float
+
+
 class Run:
     """A resumed run calls the scenario afresh and answers from the journal while it can.
 
@@ -51,21 +61,33 @@ class Run:
         self._writer, self._measure, self._tell = writer, measure, tell
         self._seed = plan.points[0].integer("seed")
         self._tags: Row = {}
+        self._further: Further | None = None
         self._abandoned = False
         self._latencies = Latencies(partial(read_details, writer.folder))
         # The trials so far, while it depends on them whether to go on repeating.
         self._answers: list[Trial] | None = None
+        # Of the trials that have been asked for; a resumed journal may have later ones.
+        self._answered: set[int] = set()
         self._asked: Counter[str] = Counter()
         self._journalled: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in writer.earlier_trials:
             self._journalled[trial.key].append(trial)
 
-    def part(self, experiment: str, plan: Plan, measure: Measure) -> "Run":
+    def part(
+        self, experiment: str, plan: Plan, measure: Measure, further: Further | None = None
+    ) -> "Run":
         """A run of another plan into the same journal, whose trials name their `experiment`."""
         part = copy.copy(self)
         part.plan, part.results, part.failures = plan, [], []
         part._measure, part._tags = measure, {"experiment": experiment}
+        part._further = further
         return part
+
+    def so_far(self) -> Result:
+        """The stored trials that this run has asked for."""
+        result = Result(self._writer.folder)
+        result.records = [trial for trial in result.records if trial.index in self._answered]
+        return result
 
     def abandon(self) -> None:
         """Call from another thread before closing the bench, which spoils the trial in flight."""
@@ -125,6 +147,7 @@ class Run:
             attempts.append(
                 self._attempt(point, repeat, key, len(attempts), measure or self._measure)
             )
+        self._answered.update(trial.index for trial in attempts)
         if self._answers is not None:
             self._answers.append(attempts[-1])
         return attempts[-1]
@@ -144,6 +167,10 @@ class Run:
         worst = precision.widest(points)
         return worst is None or worst.share <= first.ratio("precision")
 
+    def _chosen(self, points: Sequence[Point] | None) -> list[Point]:
+        every = self.plan.points if points is None else points
+        return list(filter(self._further.wanted, every) if self._further else every)
+
     def interleaved(
         self,
         points: Sequence[Point] | None = None,
@@ -155,16 +182,19 @@ class Run:
         Beyond the key `repeats`, it goes on until `until` holds of what has been measured, or
         until the key `precision` is reached. The key `time_limit` ends it in any case.
         """
-        order, first = list(self.plan.points if points is None else points), self.plan.points[0]
-        shuffler = random.Random(self._seed)
-        open_ended = repeats is None and bool(until or first.get("precision"))
+        order, first, further = self._chosen(points), self.plan.points[0], self._further
+        open_ended = repeats is None and not further and bool(until or first.get("precision"))
         fewest = repeats or self.plan.repeats
         fewest = max(fewest, precision.FEWEST_REPEATS) if open_ended and not until else fewest
         limit_s = first.seconds("time_limit") if first.get("time_limit") else math.inf
+        rounds = range(MOST_REPEATS if open_ended else fewest)
+        if further:
+            rounds, limit_s = further.repeats, further.limit_s
+        shuffler = random.Random(self._seed + rounds.start)
         began_s, row_count = time.monotonic(), len(self.results)
         trials: list[Trial] = []
         self._answers = trials if open_ended else None
-        for repeat in range(MOST_REPEATS if open_ended else fewest):
+        for repeat in rounds:
             round_began_s, asked = time.monotonic(), len(trials)
             shuffler.shuffle(order)
             yield from ((point, repeat) for point in order)
@@ -189,7 +219,9 @@ class Run:
     ) -> None:
         measured: set[Point] = set()
         unmeasured: dict[Point, Trial] = {}
-        with in_slices(self.bench, self.plan) as sliced:
+        if not (points := self._chosen(points)):
+            return
+        with in_slices(self.bench, replace(self.plan, points=tuple(points))) as sliced:
             for point, repeat in self.interleaved(points, until=until):
                 if point in unmeasured and unmeasured[point].values.get("failed"):
                     # It has died or hung at every attempt so far; more would only cost time.

@@ -64,7 +64,9 @@ def add_latency(readings: Readings, why_absent: str) -> None:
     found_ns = {
         name: histogram.percentile_ns(percent) if histogram else None
         for name, percent in _PERCENTILES.items()
-    } | {"mean": histogram.mean_ns if histogram else None}
+    }
+    found_ns["mean"] = histogram.mean_ns if histogram else None
+    found_ns["trimmed_mean"] = histogram.trimmed_mean_ns(90) if histogram else None
     for name, value_ns in found_ns.items():
         readings.set(f"latency_{name}_us", None if value_ns is None else value_ns / 1e3, why_absent)
     readings.set("latency_samples", histogram.count if histogram else None, why_absent)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pollbench.analysis.columns import describe
 from pollbench.analysis.findings.claims import interval_text
-from pollbench.analysis.statistics.stats import INTERVAL_NAME, Estimate
+from pollbench.analysis.statistics.stats import CONFIDENCE, INTERVAL_NAME, Estimate
 from pollbench.analysis.store.records import Trial
 from pollbench.analysis.views import Row, Table
 from pollbench.scenarios.papers.contention import observed
@@ -25,10 +25,11 @@ class Outcome:
     drops: ByRepeat
     predicted: Estimate
     at_least: bool
+    confidence: float = CONFIDENCE
 
     @property
     def measured(self) -> Estimate:
-        return observed.estimate(self.drops)
+        return observed.estimate(self.drops, self.confidence)
 
     @property
     def error(self) -> Estimate:
@@ -55,7 +56,13 @@ class Accuracy:
         self.is_blind = profiles.why_blind() is not None
         mixes = [*observed.of_role(trials, "pair"), *observed.of_role(trials, "mix")]
         self.outcomes = [
-            Outcome(case, drops, predictor.drop([case]), profiles.is_lower_bound(case))
+            Outcome(
+                case,
+                drops,
+                predictor.drop([case]),
+                profiles.is_lower_bound(case),
+                predictor.confidence,
+            )
             for case, drops in observed.by_case(mixes, "drop_share").items()
             if not profiles.lacks(case)
         ]

@@ -2,9 +2,17 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
-from pollbench.analysis.findings.claims import Observation, above, below, within
+from pollbench.analysis.findings.claims import (
+    Observation,
+    Precondition,
+    above,
+    below,
+    outlook,
+    within,
+)
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError, settled
 from pollbench.analysis.statistics.stats import (
     Estimate,
@@ -19,7 +27,6 @@ from pollbench.scenarios.papers.contention.accuracy import (
     HIDDEN,
     Accuracy,
     points,
-    why_no_effect,
 )
 from pollbench.scenarios.papers.contention.findings import throttling_unit
 from pollbench.scenarios.papers.contention.mixes import PAPER_WORKLOADS
@@ -33,28 +40,31 @@ _HELD = 1.05
 
 
 def _trials(evidence: Evidence, experiment: str, role: str) -> list[Trial]:
-    evidence.points(experiment, role=role)
+    evidence.use(*evidence.points(experiment, role=role))
     return observed.of_role(evidence.result.part(experiment).records, role)
 
 
 def _weakest(found: Iterable[tuple[Observation, float]]) -> Observation:
     """Of conditions that must all hold, the one that decides. A larger number is nearer failing."""
-    order = ("holds", "inconclusive", "fails")
-    return max(found, key=lambda pair: (order.index(pair[0].verdict), pair[1]))[0]
+    order, listed = ("holds", "inconclusive", "fails"), list(found)
+    weakest, _ = max(listed, key=lambda pair: (order.index(pair[0].verdict), pair[1]))
+    return replace(weakest, comparisons=len(listed))
 
 
-def _lead(label: str, first: ByRepeat, second: ByRepeat) -> tuple[Observation, float]:
-    pairs = ((first[repeat], second[repeat]) for repeat in first if repeat in second)
-    lead = settled(paired_difference(pairs), label)
-    return above(label, points(lead), 0, "points"), -lead.mean
+def leads(evidence: Evidence, compared: Mapping[str, tuple[ByRepeat, ByRepeat]]) -> Observation:
+    """That in each labelled pair of drops the first is the larger."""
+
+    def lead(label: str, first: ByRepeat, second: ByRepeat) -> tuple[Observation, float]:
+        pairs = ((first[repeat], second[repeat]) for repeat in first if repeat in second)
+        found = settled(paired_difference(pairs, evidence.confidence), label)
+        return above(label, points(found), 0, "points"), -found.mean
+
+    return _weakest(lead(label, *pair) for label, pair in compared.items())
 
 
 def _mean_drops(evidence: Evidence, side: Callable[[Case], str]) -> Mapping[str, ByRepeat]:
     """Each workload's mean over its five pairings, in the repeats that have all five."""
     drops = observed.by_case(_trials(evidence, "prediction", "pair"), "drop_share")
-    # Among a dozen comparisons of mere noise, one would often seem to decide the claim.
-    if why := why_no_effect(drops.values()):
-        raise NoDataError(f"{HIDDEN.lower()}: {why}")
     means = {}
     for name in PAPER_WORKLOADS:
         own = [
@@ -75,11 +85,12 @@ def sensitivity(evidence: Evidence) -> Iterator[Observation]:
     def others(name: str) -> list[str]:
         return [other for other in PAPER_WORKLOADS if other != name]
 
-    yield _weakest(
-        _lead(f"MON's drop over {n}'s", suffers["MON"], suffers[n]) for n in others("MON")
-    )
-    yield _weakest(_lead(f"{n}'s drop over FW's", suffers[n], suffers["FW"]) for n in others("FW"))
-    yield _weakest(_lead(f"RE's harm over {n}'s", harms["RE"], harms[n]) for n in others("RE"))
+    for compared in (
+        {f"MON's drop over {n}'s": (suffers["MON"], suffers[n]) for n in others("MON")},
+        {f"{n}'s drop over FW's": (suffers[n], suffers["FW"]) for n in others("FW")},
+        {f"RE's harm over {n}'s": (harms["RE"], harms[n]) for n in others("RE")},
+    ):
+        yield leads(evidence, compared)
 
 
 def _mon_ramps(trials: Sequence[Trial], resource: str) -> list[Trial]:
@@ -91,6 +102,32 @@ def _mon_ramps(trials: Sequence[Trial], resource: str) -> list[Trial]:
     return ramps
 
 
+def _why_no_contention(evidence: Evidence) -> None:
+    """A control. Without it, an order or a shape of mere side effects would pass for the cache's.
+
+    It raises, since a lab that fails it today may pass it when its cache is left to it.
+    """
+    ramps = _mon_ramps(_trials(evidence, "prediction", "ramp"), "both")
+    tops = (list(observed.ramp_steps(trial, observed.READS))[-1][1] for trial in ramps)
+    top = settled(mean_interval(tops, evidence.confidence), "MON's drop")
+    control = above("", points(top), _BOUND_POINTS, "points")
+    if control.verdict == "holds":
+        return
+    ahead = outlook(replace(control, rests_on=evidence.points("prediction")), evidence)
+    if top.mean <= ERROR_BOUND:
+        resolves = f"the lab resolves {control.reach}, and " if control.reach else ""
+        ahead = f"{resolves}at that size no run is long enough: it takes more cores on one cache"
+    raise NoDataError(
+        f"{HIDDEN.lower()}: that drop is {control.value} against the paper's 25"
+        + (ahead and f", where {ahead}")
+    )
+
+
+CONTENDED = Precondition(
+    f"the hardest synthetic competitors cost MON over {_BOUND_POINTS:g} points", _why_no_contention
+)
+
+
 def cache_over_memory(evidence: Evidence) -> Observation:
     trials = _trials(evidence, "shared-resources", "ramp")
     cache, memory = (
@@ -100,7 +137,8 @@ def cache_over_memory(evidence: Evidence) -> Observation:
         }
         for r in ("cache", "memory")
     )
-    lead = paired_difference((cache[r], memory[r]) for r in cache if r in memory)
+    pairs = ((cache[r], memory[r]) for r in cache if r in memory)
+    lead = paired_difference(pairs, evidence.confidence)
     label = "MON's drop through the cache over that through memory"
     return above(label, points(settled(lead, label)), 0, "points", published=32 - 6)
 
@@ -115,7 +153,7 @@ def flattens(evidence: Evidence) -> Observation:
         return 2 * curve.drop_at(curve.rates[-1] / 2) - curve.drops[-1]
 
     label = "MON's drop over the ramp's first half, less that over its second"
-    lead = settled(mean_interval(map(first_half_over_second, ramps)), label)
+    lead = settled(mean_interval(map(first_half_over_second, ramps), evidence.confidence), label)
     return above(label, points(lead), 0, "points", published=20 - 5)
 
 
@@ -123,16 +161,22 @@ def _within_bound(label: str, error: Estimate) -> tuple[Observation, float]:
     return within(label, points(error), -_BOUND_POINTS, _BOUND_POINTS, "points"), abs(error.mean)
 
 
+def _predictor(evidence: Evidence) -> Predictor:
+    evidence.use(*evidence.points("prediction"))
+    return Predictor(evidence.result.part("prediction").records, evidence.confidence)
+
+
 def kind_does_not_matter(evidence: Evidence) -> Observation:
     pairs = _trials(evidence, "prediction", "pair")
-    predictor = Predictor(evidence.result.part("prediction").records)
+    predictor = _predictor(evidence)
     if predictor.profiles.unit != REFERENCES:
         raise LackingError("comparing competitors at one reference rate takes perf counters")
 
     def against_synthetic(case: Case) -> tuple[Observation, float]:
         own = [trial for trial in pairs if observed.flow_cases(trial)[0] == case]
         rate = fmean(trial.number(f"competing_{REFERENCES}") or 0 for trial in own)
-        real = settled(mean_interval(t.number("flow0_drop_share") for t in own), "a drop")
+        drops = (trial.number("flow0_drop_share") for trial in own)
+        real = settled(mean_interval(drops, evidence.confidence), "a drop")
         synthetic = predictor.estimate(lambda profiles: profiles.curves[case.target].drop_at(rate))
         return _within_bound(f"{case}, less beside SYN at that rate", minus(real, synthetic))
 
@@ -144,7 +188,7 @@ def kind_does_not_matter(evidence: Evidence) -> Observation:
 
 def _errors(evidence: Evidence, experiment: str, role: str) -> Iterator[Observation]:
     trials = _trials(evidence, experiment, role)
-    accuracy = Accuracy(Predictor(evidence.result.part("prediction").records), trials)
+    accuracy = Accuracy(_predictor(evidence), trials)
     if not accuracy.outcomes:
         raise NoDataError("no mix has valid profiles of all its workloads")
     worst = _weakest(_within_bound(f"error for {o.case}", o.error) for o in accuracy.outcomes)
@@ -163,20 +207,25 @@ def mixed_errors(evidence: Evidence) -> Iterator[Observation]:
     return _errors(evidence, "mixed-workload", "mix")
 
 
-def throttling_holds(evidence: Evidence) -> Iterator[Observation]:
+def _over_profiled(evidence: Evidence, state: str) -> tuple[str, Estimate]:
     trials = _trials(evidence, "throttling", "pair")
     unit = throttling_unit(trials)
-    what = "references" if unit == REFERENCES else "reads"
+    rates = ([t.number(f"{s}_{unit}") or 0 for s in (state, "profiled")] for t in trials)
+    ratio = paired_ratio(((rate, profiled) for rate, profiled in rates), evidence.confidence)
+    return "references" if unit == REFERENCES else "reads", settled(ratio, f"{state} rate")
 
-    def over_profiled(state: str) -> Estimate:
-        pairs = ([t.number(f"{s}_{unit}") or 0 for s in (state, "profiled")] for t in trials)
-        return settled(paired_ratio((rate, profiled) for rate, profiled in pairs), f"{state} rate")
 
-    yield below(f"throttled {what} over profiled", over_profiled("throttled"), _HELD, "%")
-    free = above(f"free {what} over profiled", over_profiled("unthrottled"), _HELD, "%")
-    if free.verdict == "fails":
-        raise NoDataError("the free flow kept to its profiled rate too, so nothing was throttled")
-    yield free
+def throttling_holds(evidence: Evidence) -> Iterator[Observation]:
+    what, ratio = _over_profiled(evidence, "throttled")
+    yield below(f"throttled {what} over profiled", ratio, _HELD, "%", 1)
+
+
+def _why_nothing_to_throttle(evidence: Evidence) -> str | None:
+    _, free = _over_profiled(evidence, "unthrottled")
+    return None if free.mean > _HELD else "the free flow kept to its profiled rate too"
+
+
+TURNS_HARSHER = Precondition("free, the flow exceeds its profiled rate", _why_nothing_to_throttle)
 
 
 def placement_matters_little(evidence: Evidence) -> Observation:

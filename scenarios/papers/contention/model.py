@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pollbench.analysis.statistics.stats import Estimate, mean_interval, t_factor
+from pollbench.analysis.statistics.stats import CONFIDENCE, Estimate, mean_interval, t_factor
 from pollbench.analysis.store.records import Trial
 from pollbench.scenarios.papers.contention import observed
 from pollbench.scenarios.papers.contention.mixes import REFERENCE, SYN_MAX
@@ -131,13 +131,15 @@ class Profiles:
         return None
 
 
-def jackknife(whole: float, parts: Sequence[float]) -> Estimate:
+def jackknife(whole: float, parts: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """`parts` has the same figure once for each repeat, computed without that repeat."""
     n = len(parts)
     if n < 2:
         return Estimate(whole, None, None, 1)
     mean = fmean(parts)
-    half = t_factor(n - 1) * math.sqrt((n - 1) * fmean((part - mean) ** 2 for part in parts))
+    half = t_factor(n - 1, confidence) * math.sqrt(
+        (n - 1) * fmean((part - mean) ** 2 for part in parts)
+    )
     return Estimate(whole, whole - half, whole + half, n)
 
 
@@ -153,7 +155,8 @@ def minus(first: Estimate, second: Estimate) -> Estimate:
 class Predictor:
     """Profiles, and how far their figures move when each repeat in turn is left out."""
 
-    def __init__(self, trials: Iterable[Trial]) -> None:
+    def __init__(self, trials: Iterable[Trial], confidence: float = CONFIDENCE) -> None:
+        self.confidence = confidence
         used = [t for t in trials if t.valid and t.point.get("role") in ("ramp", "rating")]
         self.profiles = Profiles(used)
         repeats = sorted({trial.repeat for trial in used})
@@ -165,7 +168,7 @@ class Predictor:
         except KeyError:
             # A workload that it needs has a single valid repeat.
             parts = []
-        return jackknife(figure(self.profiles), parts)
+        return jackknife(figure(self.profiles), parts, self.confidence)
 
     def drop(self, cases: Sequence[Case]) -> Estimate:
         """The mean over these flows."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pollbench.analysis.statistics.stats import Estimate, mean_interval
+from pollbench.analysis.statistics.stats import CONFIDENCE, Estimate, mean_interval
 from pollbench.analysis.store.records import Trial
 from pollbench.scenarios.papers.contention.mixes import (
     Mix,
@@ -37,8 +37,8 @@ class Case:
 ByRepeat = dict[int, float]
 
 
-def estimate(values: ByRepeat) -> Estimate:
-    found = mean_interval(values.values())
+def estimate(values: ByRepeat, confidence: float = CONFIDENCE) -> Estimate:
+    found = mean_interval(values.values(), confidence)
     assert found
     return found
 

@@ -12,9 +12,9 @@ CLAIMS = (
         "elimination the most aggressive",
         published="MON drops by up to 27 %, FW by under 6 %; RE causes up to 27 %",
         rule="Averaged over the five competitors, MON drops more and FW less than each other "
-        "workload. Averaged over the five targets, RE causes a larger drop than each other. "
-        "Some drop is clearly above 3 %.",
+        "workload. Averaged over the five targets, RE causes a larger drop than each other.",
         checks=(checks.sensitivity,),
+        preconditions=(checks.CONTENDED,),
         figure="drop-pairs",
     ),
     PaperClaim(
@@ -34,6 +34,7 @@ CLAIMS = (
         rule="MON loses more over the first half of the synthetic ramp than over the second. "
         "Each real competitor causes a drop within 3 points of synthetic ones at its rate.",
         checks=(checks.flattens, checks.kind_does_not_matter),
+        preconditions=(checks.CONTENDED,),
         needs="perf counters, to compare kinds of competitor",
         figure="drop-ramp-both",
     ),
@@ -43,15 +44,17 @@ CLAIMS = (
         rule="The error is within 3 points for every pair of workloads and each flow of the mix "
         "of six, none of them used for profiling; and some drop is clearly above 3 %.",
         checks=(checks.pair_errors, checks.mixed_errors),
+        preconditions=(checks.CONTENDED,),
         needs="six cores on one cache, for the mix of six",
         figure="predicted-drop",
     ),
     PaperClaim(
         says="Throttling holds a flow to its profiled rate",
         published="no more references per second than profiled",
-        rule="A synthetic flow that turns harsher exceeds 105 % of its profiled rate while free, "
-        "and stays below that once throttled.",
+        rule="A synthetic flow that turns harsher stays below 105 % of its profiled rate once "
+        "throttled.",
         checks=(checks.throttling_holds,),
+        preconditions=(checks.TURNS_HARSHER,),
         figure="throttled-competitor",
     ),
     PaperClaim(

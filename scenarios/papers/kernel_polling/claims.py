@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above, below
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above, below
 from pollbench.analysis.findings.evidence import Evidence, NoDataError, only, settled
 from pollbench.analysis.statistics.points import Repeats, select
 from pollbench.analysis.statistics.stats import Estimate, mean_interval, paired_difference
+from pollbench.scenarios.papers.fairness import not_on_veth
 
 ROUND_TRIPS, THROUGHPUT = "kernel-round-trips", "kernel-throughput"
 _WORST, _RATE = "latency_max_us", "throughput_pps"
 _NEEDS_POWER = "the kbp module, cpufreq, C-states, and a BMC or RAPL"
+
+
+def _interrupts(experiment: str) -> Precondition:
+    why = "veth has no interrupt, and NAPI's work runs on the generator's CPU"
+    return not_on_veth("frames arrive by a NIC's interrupt", experiment, why)
 
 
 def _power(point: Repeats) -> str:
@@ -50,7 +56,8 @@ def _over_conditions(
 
 
 def _more(evidence: Evidence, points: list[Repeats], bases: list[Repeats], column: str) -> Estimate:
-    return settled(paired_difference(_over_conditions(evidence, points, bases, column)), column)
+    pairs = _over_conditions(evidence, points, bases, column)
+    return settled(paired_difference(pairs, evidence.confidence), column)
 
 
 def _more_power(evidence: Evidence, points: list[Repeats], bases: list[Repeats]) -> Estimate:
@@ -91,7 +98,8 @@ def _adds_little(configuration: str, base: str, us: float, evidence: Evidence) -
 def _napi_in_milliseconds(evidence: Evidence) -> Observation:
     napi = _loaded(evidence, "napi")
     worst = (own for own, _ in _over_conditions(evidence, napi, napi, _WORST))
-    return above("worst of NAPI", settled(mean_interval(worst), _WORST), 1000, "µs")
+    found = settled(mean_interval(worst, evidence.confidence), _WORST)
+    return above("worst of NAPI", found, 1000, "µs")
 
 
 def _throughput_ratios(
@@ -135,6 +143,7 @@ CLAIMS = (
         rule="With no traffic KBP draws more than NAPI, EE-KBP adds less than half of what KBP "
         "adds, and EE-KBP draws more with C-states off. Power is the system's, else the package's.",
         checks=(_idle_power, _idle_power_of_cstates),
+        preconditions=(_interrupts(ROUND_TRIPS),),
         context=(_idle_cpu_of_relatives,),
         needs=_NEEDS_POWER,
         figure="kernel-idle",
@@ -145,6 +154,7 @@ CLAIMS = (
         rule="Averaged over the rates and sizes, EE-KBP draws less than KBP, with frequency "
         "control and without.",
         checks=(partial(_saves, "ee-kbp", 3), partial(_saves, "ee-kbp-frequency", 6)),
+        preconditions=(_interrupts(ROUND_TRIPS),),
         context=(_loaded_cpu_of_relatives,),
         needs=_NEEDS_POWER,
         figure="kernel-cost",
@@ -162,6 +172,7 @@ CLAIMS = (
             partial(_adds_little, "ee-kbp", "kbp", 87),
             partial(_adds_little, "ee-kbp-frequency", "ee-kbp", 260),
         ),
+        preconditions=(_interrupts(ROUND_TRIPS),),
         context=(partial(_adds_little, "threaded", "threaded-busy-poll", 87),),
         needs="the kbp module, and cpufreq",
         figure="kernel-round-trip",
@@ -172,6 +183,7 @@ CLAIMS = (
         rule="At every size, EE-KBP's zero-loss throughput is above NAPI's, and above 90 % of "
         "KBP's.",
         checks=(partial(_faster, "ee-kbp"), partial(_keeps_up, "ee-kbp", "kbp")),
+        preconditions=(_interrupts(THROUGHPUT),),
         context=(
             partial(_faster, "threaded"),
             partial(_keeps_up, "threaded", "threaded-busy-poll"),

@@ -42,7 +42,7 @@ class Pools(Experiment):
     defaults = {**_PIPELINE, "finish_nf": ["aes", "crc+aes"], "footprint": "on"}
 
     def settings(self, lab: Lab, scale: Scale) -> Keys:
-        quick = {"duration": "400ms", "warmup": "100ms", "repeats": 10}
+        quick = {"duration": "400ms", "warmup": "100ms", "repeats": 4}
         return scale.pick({"duration": "30s", "warmup": "2s", "repeats": 5}, quick)
 
     def defaults_for(self, lab: Lab, given: Settings) -> Mapping[str, object]:

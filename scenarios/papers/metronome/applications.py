@@ -7,7 +7,8 @@ from pollbench.analysis.findings.claims import Observation, PaperClaim, above, b
 from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Plot, View
-from pollbench.scenarios.framework.experiment import Keys
+from pollbench.scenarios.framework.experiment import Keys, Sliced
+from pollbench.scenarios.papers.fairness import within_capacity
 from pollbench.scenarios.papers.metronome import judging
 from pollbench.scenarios.papers.metronome.base import LINE_RATE_PPS, POLICIES, Forwarding
 from pollbench.testbed.lab import Lab
@@ -27,7 +28,7 @@ _FATES = ("gen_total_received", "gen_rx_dropped", "dut_drops_tx_full")
 _MONITOR_CORES = {0.5e6 / LINE_RATE_PPS: 0.2, 1: 0.5}
 
 
-class Ipsec(Forwarding):
+class Ipsec(Forwarding, Sliced):
     """The top rate of an IPsec gateway under busy polling and Metronome, and its CPU below that."""
 
     name = "ipsec-gateway"
@@ -39,7 +40,8 @@ class Ipsec(Forwarding):
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         below_top = self.scale.pick(self.rates(0.1, 0.25, 0.5), [])
-        return [{"nf": "ipsec", "policy": POLICIES, "rate": [*below_top, "max"]}]
+        keys = {"nf": "ipsec", "policy": POLICIES, "threads": self.saturating_threads(lab)}
+        return [{**keys, "rate": [*below_top, "max"]}]
 
     def views(self, result: "Result") -> Iterator[View]:
         yield Plot(
@@ -132,9 +134,10 @@ CLAIMS = (
         says="Under Metronome, IPsec keeps its top rate, and a flow monitor its counts on less CPU",
         published="5.61 Mpps either way; exact counts on half the CPU at line rate",
         rule="At the top rate, the monitor takes less CPU than under busy polling, loses under "
-        "0.1 %, and counts exactly the frames that pass it. Saturated, IPsec forwards over 90 % "
-        "of what it does under busy polling.",
+        "0.1 % on the paper's ring, and counts exactly the frames that pass it. Saturated, IPsec "
+        "forwards over 90 % of what it does under busy polling.",
         checks=(_monitor_saves_cpu, _monitor_counts_exactly, _ipsec_keeps_its_rate),
+        preconditions=(within_capacity(FlowMonitor.name), judging.a_cpu_each(Ipsec.name)),
         figure=FlowMonitor.name,
     ),
 )

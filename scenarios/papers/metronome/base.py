@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pollbench.testbed.trials.runner import Run
 
 LINE_RATE_PPS = 14.88e6
+RING_SLOTS = 1024
 POLICIES = ("busy", "metronome")
 # Line rate keeps the paper's thread busy for about half the time. A shared machine's capacity
 # can fall to a third from one minute to the next, and the load must stay under it.
@@ -50,6 +51,8 @@ class Forwarding(Experiment):
     columns: ClassVar[Sequence[str]] = ("cpu_cores", "latency_p50_us", "loss_ratio")
     # What line rate is in this experiment.
     published_pps: ClassVar[float] = LINE_RATE_PPS
+    # In the first round. A claim that stays open gets more.
+    quick_repeats: ClassVar[int] = 5
 
     def __init__(self) -> None:
         self.scale = Scale("paper")
@@ -70,6 +73,11 @@ class Forwarding(Experiment):
         """These shares of line rate."""
         return [f"{round(share * self.full_rate_pps / 1e3, 1):g}kpps" for share in shares]
 
+    def saturating_threads(self, lab: Lab) -> int:
+        """On the primary's CPU, each wake-up of a backup would cost it frames. In the paper each
+        has its own."""
+        return min(3, len(lab.dut.cores))
+
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         self.scale = scale
         if scale.quick:
@@ -85,7 +93,7 @@ class Forwarding(Experiment):
             "rate": self.rates(1),
             "duration": scale.pick("10s", "250ms"),
             "warmup": scale.pick("1s", "50ms"),
-            "repeats": 5,
+            "repeats": scale.pick(5, self.quick_repeats),
             "retries": 4,
         }
         return [{**common, **keys} for keys in self.variations(lab)]
@@ -116,7 +124,11 @@ class Forwarding(Experiment):
         return checked
 
     def run(self, run: "Run") -> None:
-        run.sweep([point.replace(**self._host_keys) for point in run.plan.points])
+        keys = dict(self._host_keys)
+        # The host's settings apply to whole trials.
+        if "governor" in keys and run.plan.points[0].get("slice"):
+            keys["slice"] = None
+        run.sweep([point.replace(**keys) for point in run.plan.points])
 
     def trial(self, bench: Bench, point: Point, seed: int) -> Readings:
         return bench.measure(point, seed)

@@ -4,14 +4,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above, below
+from pollbench.analysis.findings.claims import Observation, PaperClaim, above, below
 from pollbench.analysis.findings.evidence import Evidence
+from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Plot, View
 from pollbench.scenarios.framework.experiment import Keys
+from pollbench.scenarios.papers.fairness import OWN_POWER, not_on_veth, within_capacity
 from pollbench.scenarios.papers.metronome import judging
 from pollbench.scenarios.papers.metronome.base import LINE_RATE_PPS, POLICIES, Forwarding
 from pollbench.scenarios.papers.metronome.judging import PLACED, over_busy, published
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
+from pollbench.testbed.trials.bench import Bench
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -22,6 +26,8 @@ _CORES = {0.05: 0.186, 1: 0.6}
 _XDP_CORES = {0: 0, 0.05: 0.34, 0.1: 0.52}
 # The share of line rate that it forwards at most.
 _XDP_TOP = 13.57e6 / LINE_RATE_PPS
+_LOST = "lost_per_burst_frames"
+_XDP_BURST_FRAMES = (1e4, 1e5)
 _IDLE_CORES = 0.02
 _IDLE_POWER_RATIO = 0.73
 _NO_SAVING = 0.97
@@ -52,9 +58,11 @@ class AgainstXdp(Forwarding):
     """Busy polling, Metronome and XDP side by side, on a link that all three can use."""
 
     name = "against-xdp"
+    quick_repeats = 3
 
     def capacity_keys(self, lab: Lab) -> Keys:
-        return {"dut": "xdp"}
+        """The slower of the two: on veth, DPDK goes through packet sockets."""
+        return {"dut": "xdp"} if lab.cabled else {"link": "veth"}
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         common = {"link": "cable" if lab.cabled else "veth"}
@@ -80,6 +88,38 @@ class AgainstXdp(Forwarding):
                 published("XDP on 4 queues", "cpu_cores", _XDP_CORES, full_pps),
             ],
             note=PLACED,
+        )
+
+
+class BurstLoss(AgainstXdp):
+    """The frames that XDP and Metronome lose when traffic jumps from nothing to the top rate."""
+
+    name = "burst-loss"
+    columns = (_LOST, "loss_ratio")
+
+    def variations(self, lab: Lab) -> Sequence[Keys]:
+        # A silence is long enough for interrupt moderation to fall back.
+        length = self.scale.pick("1s", "50ms")
+        bursts = {"pattern": "bursts", "burst_on": length, "burst_off": length}
+        keys = {**bursts, "rate": self.rates(_XDP_TOP), "duration": self.scale.pick("10s", "300ms")}
+        dpdk, _, xdp = super().variations(lab)
+        return [{**dpdk, **keys, "policy": "metronome"}, {**xdp, **keys}]
+
+    def trial(self, bench: Bench, point: Point, seed: int) -> Readings:
+        readings = bench.measure(point, seed)
+        if (loss := readings.number("loss_ratio")) is not None and point["burst_on"]:
+            frames = (readings.number("rate_pps") or 0) * point.seconds("burst_on")
+            readings.set(_LOST, loss * frames if frames else None, "the bursts have no set rate")
+        return readings
+
+    def views(self, result: "Result") -> Iterator[View]:
+        yield Plot(
+            name=self.name,
+            title="Frames lost in a burst",
+            x="dut",
+            y=[_LOST],
+            style="bars",
+            note="Published: some tens of thousands for XDP, and none for Metronome.",
         )
 
 
@@ -155,12 +195,18 @@ def _xdp_is_free_when_idle(evidence: Evidence) -> Observation:
     return below("XDP's CPU when idle", evidence.mean(idle, "cpu_cores"), _IDLE_CORES, "cores")
 
 
-def _why_not_on_a_nic(evidence: Evidence) -> str | None:
-    on_veth = "veth" in judging.values(evidence, AgainstXdp.name, "link")
-    return "on veth DPDK pays for the kernel's path too, which it did not in the paper" * on_veth
+def _xdp_loses_in_bursts(evidence: Evidence) -> Observation:
+    xdp, ours = (evidence.point(BurstLoss.name, dut=dut) for dut in ("xdp", "dataplane"))
+    more = evidence.difference(xdp, ours, _LOST)
+    return above("XDP's loss per burst beyond Metronome's", more, 0, "frames", _XDP_BURST_FRAMES)
 
 
-EXPERIMENTS = (AgainstPolling, Governors, AgainstXdp)
+_ON_A_NIC = not_on_veth(
+    "DPDK has a NIC of its own",
+    AgainstXdp.name,
+    "on veth DPDK pays for the kernel's path too, which it did not in the paper",
+)
+EXPERIMENTS = (AgainstPolling, Governors, AgainstXdp, BurstLoss)
 CLAIMS = (
     PaperClaim(
         says="Metronome takes less CPU than busy polling, and adds latency",
@@ -168,6 +214,7 @@ CLAIMS = (
         rule="At the lowest and the top rate, Metronome takes less CPU than busy polling. At the "
         "top rate, busy polling's median latency is the lower.",
         checks=(_saves_cpu, _adds_latency),
+        preconditions=(within_capacity(AgainstPolling.name),),
         figure=AgainstPolling.name,
     ),
     PaperClaim(
@@ -176,6 +223,7 @@ CLAIMS = (
         rule="With no traffic under ondemand, Metronome's package power is below busy polling's. "
         "At the top rate under performance, it saves less than 3 %.",
         checks=(_saves_power_when_idle, _saves_no_power_at_line_rate),
+        preconditions=(OWN_POWER,),
         needs="RAPL, and cpufreq with the ondemand governor",
         figure=Governors.name,
     ),
@@ -185,7 +233,8 @@ CLAIMS = (
         rule="At the top rate, XDP takes more CPU than Metronome on the same link. With no "
         "traffic it takes under 0.02 cores.",
         checks=(_xdp_costs_more_under_load, _xdp_is_free_when_idle),
-        preconditions=(Precondition("DPDK has a NIC of its own", _why_not_on_a_nic),),
+        preconditions=(_ON_A_NIC,),
+        context=(_xdp_loses_in_bursts,),
         needs="root, and a NIC",
         figure=AgainstXdp.name,
     ),

@@ -12,7 +12,7 @@ from pollbench.analysis.store.records import Readings
 from pollbench.analysis.views import Curve, HistogramPlot, View
 from pollbench.scenarios.framework.experiment import Keys
 from pollbench.scenarios.papers.metronome.base import Forwarding
-from pollbench.scenarios.papers.metronome.judging import on_own_cpus, on_shared_cpus, values
+from pollbench.scenarios.papers.metronome.judging import a_cpu_each, values
 from pollbench.scenarios.papers.metronome.model import Model
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
@@ -58,6 +58,7 @@ class Distribution(Forwarding):
 
     name = "vacation-distribution"
     columns = ("vacation_mean_us", _DISTANCE)
+    quick_repeats = 3
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         # The paper names no load, and expects the model to hold at any.
@@ -107,8 +108,8 @@ CLAIMS = (
         rule="For each number of threads, the widest gap between the measured and the modelled "
         "cumulative distribution is under 10 points. The model's timeout includes the lateness "
         "of a sleep, which the DUT measures before any traffic.",
-        checks=(on_own_cpus(Distribution.name, _follows_the_model),),
-        context=(on_shared_cpus(Distribution.name, _follows_the_model),),
+        checks=(_follows_the_model,),
+        preconditions=(a_cpu_each(Distribution.name),),
         needs="5 DUT cores, for a CPU per thread",
         figure=Distribution.name,
     ),

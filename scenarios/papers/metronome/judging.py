@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Check, Observation, below
+from pollbench.analysis.findings.claims import Check, Observation, Precondition, below
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
 from pollbench.analysis.statistics.points import Repeats, order
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Curve, Value
+from pollbench.scenarios.papers.metronome.base import RING_SLOTS
 
 if TYPE_CHECKING:
     from pollbench.analysis.result import Result
@@ -52,7 +54,12 @@ def over_busy(evidence: Evidence, experiment: str, column: str, **wanted: Value)
 
 
 def lossless(evidence: Evidence, label: str, point: Repeats) -> Observation:
-    return below(label, evidence.mean(point, "loss_ratio"), NO_LOSS, "%")
+    """A deeper ring than the paper's would hide the loss that is in question."""
+    found = below(label, evidence.mean(point, "loss_ratio"), NO_LOSS, "%")
+    if (slots := int(str(point.parameters["ring_size"]))) <= RING_SLOTS:
+        return found
+    why = f"{label} is {found.value}, but on {slots} slots where the paper has {RING_SLOTS}"
+    return Observation("", "not-measurable", condition=why)
 
 
 Conditions = Callable[[Evidence], Iterator[Observation]]
@@ -61,8 +68,12 @@ Conditions = Callable[[Evidence], Iterator[Observation]]
 def _cpu_shortage(evidence: Evidence, experiment: str) -> str | None:
     threads = int(str(values(evidence, experiment, "threads")[-1]))
     cpus = len(evidence.result.manifest.lab[0]["dut"]["cores"])
-    shortage = f"{threads} threads need a CPU each to race, and the DUT has {cpus}"
+    shortage = f"{threads} threads need a CPU each, and the DUT has {cpus}"
     return shortage if threads > cpus else None
+
+
+def a_cpu_each(experiment: str) -> Precondition:
+    return Precondition("each thread has a CPU", partial(_cpu_shortage, experiment=experiment))
 
 
 def on_own_cpus(experiment: str, conditions: Conditions) -> Check:

@@ -15,6 +15,7 @@ from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Readings, Series
 from pollbench.analysis.views import SeriesPlot, View
 from pollbench.scenarios.framework.experiment import Keys
+from pollbench.scenarios.papers.fairness import within_capacity
 from pollbench.scenarios.papers.metronome import judging
 from pollbench.scenarios.papers.metronome.base import Forwarding
 from pollbench.testbed.agent import cputime
@@ -176,6 +177,7 @@ CLAIMS = (
         "estimate is above 0.7, and with the short timeout below -0.7. CPU is higher in the two "
         "middle steps than in the first and the last.",
         checks=(_follows_the_load,),
+        preconditions=(within_capacity(Ramp.name),),
         figure=Ramp.name,
     ),
 )

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above
 from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.views import Plot, View
-from pollbench.scenarios.framework.experiment import Keys
+from pollbench.scenarios.framework.experiment import Keys, Sliced
+from pollbench.scenarios.papers.fairness import within_capacity
 from pollbench.scenarios.papers.metronome import judging
 from pollbench.scenarios.papers.metronome.base import LINE_RATE_PPS, Forwarding
 from pollbench.scenarios.sleep_precision import SERVICES
@@ -21,15 +22,17 @@ if TYPE_CHECKING:
 _LOSS = {1024.0: 0.06166, 2048: 0.0408, 4096: 0.03893}
 # A virtual link's return ring is as short, and a shorter one overflows in nearly every trial.
 _SMALLEST_RING = 256
+_RING_LASTS_US = min(_LOSS) / LINE_RATE_PPS * 1e6
+_PUBLISHED_TIMES = {"vacation": "10us", "long_timeout": "500us"}
 
 
 def _ring_factor(full_rate_pps: float) -> float:
-    """The power of two by which a ring holds as long a stretch of traffic as the paper's."""
-    factor = math.pow(2, round(math.log2(full_rate_pps / LINE_RATE_PPS)))
+    """A power of two. Rings and rate shrink by it, so a ring lasts as long as the paper's."""
+    factor = math.pow(2, math.floor(math.log2(full_rate_pps / LINE_RATE_PPS)))
     return min(max(factor, _SMALLEST_RING / min(_LOSS)), 1)
 
 
-class Rings(Forwarding):
+class Rings(Forwarding, Sliced):
     """Loss by sleep service and ring size.
 
     Timer slack is 50 us on any host, so `quick` scales the rings here, and not the timeouts.
@@ -37,20 +40,20 @@ class Rings(Forwarding):
 
     name = "ring-loss"
     optional = ("sleep",)
-    columns = ("loss_ratio", "vacation_mean_us")
+    columns = ("loss_ratio",)
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
-        rings = [round(size * _ring_factor(self.full_rate_pps)) for size in _LOSS]
-        times = {
-            "vacation": "10us",
-            "long_timeout": "500us",
+        factor = _ring_factor(self.full_rate_pps)
+        scaled = {
+            "ring_size": [round(size * factor) for size in _LOSS],
+            "rate": f"{factor * LINE_RATE_PPS / 1e6:g}Mpps",
             "drain": self.scale.pick("500ms", "50ms"),
         }
         # On rings this short, any stall of the generator may spoil a trial.
-        return [{**times, "sleep": SERVICES, "ring_size": rings, "retries": 8}]
+        return [{**_PUBLISHED_TIMES, **scaled, "sleep": SERVICES, "retries": 8}]
 
     def views(self, result: "Result") -> Iterator[View]:
-        factor = _ring_factor(judging.recorded(result, "full_rate_pps"))
+        factor = int(str(judging.asked(result, "ring_size")[0])) / min(_LOSS)
         yield Plot(
             name=self.name,
             title="Loss at the top rate by sleep service and ring size",
@@ -66,6 +69,46 @@ class Rings(Forwarding):
         )
 
 
+class SleepLatency(Forwarding):
+    """Metronome's latency by sleep service, with a fine and a relaxed target."""
+
+    name = "sleep-latency"
+    optional = ("sleep",)
+    columns = ("latency_p50_us", "latency_p99_us", "loss_ratio")
+    quick_repeats = 3
+
+    def variations(self, lab: Lab) -> Sequence[Keys]:
+        rates = self.scale.pick(self.rates(0.05, 0.1, 0.5, 1), self.rates(0.1, 1))
+        keys = {"sleep": SERVICES, "vacation": ["1us", "10us"], "ring_size": 4096, "rate": rates}
+        return [{**_PUBLISHED_TIMES, **keys}]
+
+    def views(self, result: "Result") -> Iterator[View]:
+        yield Plot(
+            name=self.name,
+            title="Latency by sleep service and vacation target",
+            x="rate",
+            y=list(self.columns[:2]),
+            note="The paper draws box plots, and prints no values.",
+        )
+
+
+def _plain_sleep_adds_latency(evidence: Evidence) -> Iterator[Observation]:
+    at_top = partial(
+        evidence.point, SleepLatency.name, rate=judging.rates(evidence, SleepLatency.name)[-1]
+    )
+    for target in judging.values(evidence, SleepLatency.name, "vacation"):
+        plain, precise = (at_top(sleep=sleep, vacation=target) for sleep in SERVICES[:2])
+        more = evidence.difference(plain, precise, "latency_p50_us")
+        yield above(f"median latency that plain nanosleep adds at {target}", more, 0, "µs")
+
+
+def _why_another_stretch(evidence: Evidence) -> str | None:
+    slots = int(str(judging.values(evidence, Rings.name, "ring_size")[0]))
+    lasts_us = slots / evidence.mean(evidence.points(Rings.name)[0], "rate_pps").mean * 1e6
+    alike = math.isclose(lasts_us, _RING_LASTS_US, rel_tol=0.1)
+    return None if alike else f"the smallest ring fills in {lasts_us:.0f} µs"
+
+
 def _plain_sleep_loses_more(service: str, evidence: Evidence) -> Iterator[Observation]:
     evidence.points(Rings.name, sleep=service)
     rings = judging.values(evidence, Rings.name, "ring_size")
@@ -74,7 +117,8 @@ def _plain_sleep_loses_more(service: str, evidence: Evidence) -> Iterator[Observ
             evidence.point(Rings.name, sleep=s, ring_size=ring) for s in ("nanosleep", service)
         )
         more = evidence.difference(plain, precise, "loss_ratio")
-        yield above(f"loss beyond {service}'s on {ring} slots", more, 0, "%", loss)
+        label = f"loss beyond {service}'s on {ring} slots"
+        yield above(label, more, 0, "%", loss, negligible=loss / 10)
 
 
 def _hr_sleep_loses_nothing(evidence: Evidence) -> Observation:
@@ -83,19 +127,27 @@ def _hr_sleep_loses_nothing(evidence: Evidence) -> Observation:
     return judging.lossless(evidence, f"hr_sleep's loss on {ring} slots", point)
 
 
-EXPERIMENTS = (Rings,)
+EXPERIMENTS = (Rings, SleepLatency)
 CLAIMS = (
     PaperClaim(
         says="At line rate, plain nanosleep loses packets that a precise sleep does not",
         published="6.2, 4.1 and 3.9 % on rings of 1024, 2048 and 4096; none with hr_sleep",
         rule="On each ring, plain nanosleep loses more than nanosleep without timer slack, which "
-        "stands in for hr_sleep, and more than hr_sleep itself. On the smallest, hr_sleep loses "
-        "under 0.1 %.",
+        "stands in for hr_sleep, and more than hr_sleep itself; under a tenth of the published "
+        "loss is no effect. On the smallest, hr_sleep loses under 0.1 %.",
         checks=(
             partial(_plain_sleep_loses_more, "nanosleep-precise"),
             partial(_plain_sleep_loses_more, "hr_sleep"),
             _hr_sleep_loses_nothing,
         ),
+        preconditions=(
+            Precondition(
+                f"the smallest ring fills in the paper's {_RING_LASTS_US:.0f} µs",
+                _why_another_stretch,
+            ),
+            within_capacity(Rings.name),
+        ),
+        context=(_plain_sleep_adds_latency,),
         needs="the hr_sleep module, for all of it",
         figure=Rings.name,
     ),

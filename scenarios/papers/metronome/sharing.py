@@ -16,7 +16,7 @@ from pollbench.scenarios.corunner import CoRunning
 from pollbench.scenarios.corunner.findings import AT_LEAST, SLOWDOWN, corunner_findings
 from pollbench.scenarios.framework.experiment import Keys
 from pollbench.scenarios.papers.metronome import judging
-from pollbench.scenarios.papers.metronome.base import LINE_RATE_PPS, Forwarding
+from pollbench.scenarios.papers.metronome.base import LINE_RATE_PPS, RING_SLOTS, Forwarding
 from pollbench.testbed.corunners.both_ways import measure_both_ways
 from pollbench.testbed.corunners.programs import default_corunner
 from pollbench.testbed.lab import Lab
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 _TIMES = "corunner_time_over_alone"
 _BUSY_LOSS = 1 - 7.34e6 / LINE_RATE_PPS
 _BUSY_TIMES, _METRONOME_TIMES = 3, 1.1
-_RING_SLOTS = 1024
 # At equal weights it gets a half.
 _LEAST_CORUNNER_CORES = 0.25
 # The paper's (policy, DUT cores, shared cores): the forwarder's loss and the co-runner's time.
@@ -80,7 +79,7 @@ class SharedCores(Forwarding):
             "nice": 0,
             "corunner": corunner,
             "corunner_nice": 0,
-            "ring_size": _RING_SLOTS,
+            "ring_size": RING_SLOTS,
             "corunner_place": "guest" if in_guest else "host",
             "repeats": self.scale.pick(5, 4),
         }
@@ -173,7 +172,7 @@ def _why_starved(evidence: Evidence) -> str | None:
 
 def _why_another_ring(evidence: Evidence) -> str | None:
     rings = judging.values(evidence, SharedCores.name, "ring_size")
-    others = [str(slots) for slots in rings if slots != _RING_SLOTS]
+    others = [str(slots) for slots in rings if slots != RING_SLOTS]
     return (
         f"a ring of {others[0]} slots rides out other stalls than the paper's" if others else None
     )
@@ -192,7 +191,7 @@ CLAIMS = (
         context=(_slower_on_fewer_cpus,),
         preconditions=(
             Precondition("the co-runner gets at least a quarter of a core", _why_starved),
-            Precondition(f"the ring has the paper's {_RING_SLOTS} slots", _why_another_ring),
+            Precondition(f"the ring has the paper's {RING_SLOTS} slots", _why_another_ring),
         ),
         needs="3 DUT cores and PARSEC's ferret, for all of it",
         figure=SharedCores.name,

@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above, below
+from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above, below
 from pollbench.analysis.findings.evidence import Evidence
-from pollbench.analysis.store.records import Findings
+from pollbench.analysis.store.records import Findings, Readings
 from pollbench.analysis.views import Plot
 from pollbench.scenarios.framework.experiment import Experiment, Keys
 from pollbench.scenarios.framework.scale import Scale
 from pollbench.scenarios.papers.metronome.judging import published, values
 from pollbench.scenarios.sleep_precision import SleepPrecision, check_service
+from pollbench.testbed.agent import files
 from pollbench.testbed.lab import Lab
+from pollbench.testbed.parameters.point import Point
 from pollbench.testbed.trials.bench import Bench, Checked
 from pollbench.testbed.trials.plan import Plan
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 # Table 1: the mean time slept by the time asked for, in microseconds.
 _PLAIN_US = {1.0: 58.95, 5: 62.45, 10: 67.59, 50: 107.75, 100: 158.26, 200: 258.1}
 _HR_SLEEP_US = {1.0: 3.803, 5: 8.642, 10: 14.76, 50: 57.72, 100: 107.89, 200: 208.39}
+_SLACK, _SLACK_US = "timer_slack_us", 50
 _LEAD_US = {f"{asked:g}us": _PLAIN_US[asked] - _HR_SLEEP_US[asked] for asked in _PLAIN_US}
 
 
@@ -42,6 +45,15 @@ class Sleeps(Experiment, SleepPrecision):
 
     def run(self, run: "Run") -> None:
         run.sweep()
+
+    def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
+        readings = super().measure(bench, point, seed)
+        # A program inherits it from the agent that starts it.
+        for slack_ns in bench.rig.dut.call(
+            files.read_matching, "/proc/self/timerslack_ns"
+        ).values():
+            readings.values[_SLACK] = int(slack_ns) / 1e3
+        return readings
 
     def conclude(self, result: "Result") -> Findings:
         findings = super().conclude(result)
@@ -86,6 +98,11 @@ def _costs_less(what: str, column: str, evidence: Evidence) -> Observation:
     return below(f"hr_sleep's {what} over nanosleep's", evidence.ratio(module, plain, column), 1)
 
 
+def _why_another_slack(evidence: Evidence) -> str | None:
+    slack_us = evidence.mean(evidence.points(Sleeps.name)[0], _SLACK).mean
+    return f"a plain sleep has {slack_us:g} µs of slack here" if slack_us != _SLACK_US else None
+
+
 EXPERIMENTS = (Sleeps,)
 CLAIMS = (
     PaperClaim(
@@ -99,6 +116,9 @@ CLAIMS = (
             partial(_wakes_sooner, "hr_sleep"),
             partial(_costs_less, "CPU time", "cpu_per_sleep_us"),
             partial(_costs_less, "energy", "package_per_sleep_joules"),
+        ),
+        preconditions=(
+            Precondition(f"timer slack is Linux's usual {_SLACK_US} µs", _why_another_slack),
         ),
         needs="the hr_sleep module and RAPL, for all of it",
         figure="sleep-length",

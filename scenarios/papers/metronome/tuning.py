@@ -10,9 +10,10 @@ from pollbench.analysis.findings.claims import Observation, PaperClaim, above, b
 from pollbench.analysis.findings.evidence import Evidence
 from pollbench.analysis.statistics.points import select, trial_points
 from pollbench.analysis.views import Curve, Plot, View
-from pollbench.scenarios.framework.experiment import Keys
+from pollbench.scenarios.framework.experiment import Keys, Sliced
+from pollbench.scenarios.papers.fairness import within_capacity
 from pollbench.scenarios.papers.metronome import judging
-from pollbench.scenarios.papers.metronome.base import Forwarding
+from pollbench.scenarios.papers.metronome.base import POLICIES, Forwarding
 from pollbench.scenarios.papers.metronome.judging import rise
 from pollbench.scenarios.papers.metronome.model import Model
 from pollbench.testbed.lab import Lab
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Table 2, at line rate: the mean vacation by its target, in microseconds.
 _VACATION_US = {5.0: 11.67, 10: 19.55, 12: 21.99, 15: 26.23, 20: 33.28}
+_BOTH_DIRECTIONS_PPS = 2 * 11.61e6
 _NO_VALUES = "The paper plots these, and prints no values."
 _MODEL_INPUTS = (
     "dut_threads",
@@ -87,6 +89,7 @@ class LongTimeout(Forwarding):
 
     name = "long-timeout"
     columns = ("failed_lock_share", *Forwarding.columns)
+    quick_repeats = 3
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         timeouts_us = self.scale.pick(range(100, 701, 100), range(100, 701, 300))
@@ -107,6 +110,7 @@ class ThreadCount(Forwarding):
 
     name = "thread-count"
     columns = LongTimeout.columns
+    quick_repeats = 3
 
     def variations(self, lab: Lab) -> Sequence[Keys]:
         published = {"threads": [2, 3, 4, 5, 6], "rate": self.rates(0.1, 1)}
@@ -120,6 +124,36 @@ class ThreadCount(Forwarding):
             y=["failed_lock_share", "cpu_cores", "latency_p50_us"],
             note=_NO_VALUES,
         )
+
+
+class BothDirections(Forwarding, Sliced):
+    """The top rate in both directions at once, under busy polling and Metronome."""
+
+    name = "both-directions"
+    columns = ("rx_pps", "cpu_cores")
+    quick_repeats = 3
+
+    def variations(self, lab: Lab) -> Sequence[Keys]:
+        keys: Keys = {"threads": self.saturating_threads(lab)}
+        if lab.cabled and len(lab.dut.cores) >= 6:
+            keys = {"threads": 6, "split_ports": "on"}
+        return [{**keys, "policy": POLICIES, "directions": 2, "rate": "max"}]
+
+    def views(self, result: "Result") -> Iterator[View]:
+        both = dict.fromkeys(POLICIES, _BOTH_DIRECTIONS_PPS)
+        yield Plot(
+            name=self.name,
+            title="Top rate of both directions together",
+            x="policy",
+            y=["rx_pps"],
+            style="bars",
+            references=[judging.published_bars("published", "rx_pps", both)],
+        )
+
+
+def _keeps_both_directions(evidence: Evidence) -> Observation:
+    ratio = judging.over_busy(evidence, BothDirections.name, "rx_pps")
+    return above("top rate in both directions, over busy polling's", ratio, 0.9, "%", 1)
 
 
 def _target_trades_cpu_for_latency(evidence: Evidence) -> Iterator[Observation]:
@@ -154,19 +188,17 @@ def _threads_cost_attempts(evidence: Evidence) -> Iterator[Observation]:
     yield above("in median latency", change("latency_p50_us")[1], 0, "µs")
 
 
-_RACES = (
-    (LongTimeout.name, _long_timeout_saves_attempts),
-    (ThreadCount.name, _threads_cost_attempts),
-)
-EXPERIMENTS = (VacationTarget, LongTimeout, ThreadCount)
+EXPERIMENTS = (VacationTarget, BothDirections, LongTimeout, ThreadCount)
 CLAIMS = (
     PaperClaim(
         says="A longer vacation target saves CPU and adds latency; a short one loses nothing",
         published="targets of 5 to 20 µs give 11.7 to 33.3 µs; no loss at 14.88 Mpps up to 10 µs",
         rule="At the top rate, from the shortest target to the longest, the mean vacation and "
-        "the median latency rise and CPU falls. The two shortest targets lose under 0.1 %. The "
-        "published rise is scaled as the targets are.",
+        "the median latency rise and CPU falls. The two shortest targets lose under 0.1 % on the "
+        "paper's ring. The published rise is scaled as the targets are.",
         checks=(_target_trades_cpu_for_latency, _short_targets_lose_nothing),
+        preconditions=(within_capacity(VacationTarget.name),),
+        context=(_keeps_both_directions,),
         figure=VacationTarget.name,
     ),
     PaperClaim(
@@ -176,8 +208,12 @@ CLAIMS = (
         rule="At the top rate, from the shortest long timeout to the longest, the share of failed "
         "lock attempts and CPU fall. From the fewest threads to the most, that share and the "
         "median latency rise.",
-        checks=[judging.on_own_cpus(*race) for race in _RACES],
-        context=[judging.on_shared_cpus(*race) for race in _RACES],
+        checks=(
+            _long_timeout_saves_attempts,
+            judging.on_own_cpus(ThreadCount.name, _threads_cost_attempts),
+        ),
+        preconditions=(judging.a_cpu_each(LongTimeout.name),),
+        context=(judging.on_shared_cpus(ThreadCount.name, _threads_cost_attempts),),
         needs="3 DUT cores, and 6 for all of it",
         figure=LongTimeout.name,
     ),

@@ -1,23 +1,19 @@
 """The experiments of Tang, Zeng and Song on adaptive Tx batching, and their claims."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
-from pollbench.analysis.findings.claims import Observation, PaperClaim, above, below
-from pollbench.analysis.findings.evidence import Evidence, NoDataError, only
-from pollbench.analysis.statistics.points import select
-from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Findings, Readings
-from pollbench.analysis.views import Row
-from pollbench.scenarios.framework.experiment import Experiment, Keys
+from pollbench.analysis.units import line_rate_pps, parse_rate
+from pollbench.scenarios.framework.experiment import Experiment, Keys, Sliced
 from pollbench.scenarios.framework.scale import Scale
 from pollbench.scenarios.framework.study import Paper, Study
+from pollbench.scenarios.papers.tx_batching import claims
 from pollbench.scenarios.papers.tx_batching import model as batching
+from pollbench.scenarios.papers.tx_batching.claims import FIXED
 from pollbench.testbed.lab import Lab
 from pollbench.testbed.parameters.point import Point
-from pollbench.testbed.trials import slices
 from pollbench.testbed.trials.bench import Bench
 from pollbench.testbed.trials.plan import Plan
 
@@ -25,15 +21,18 @@ if TYPE_CHECKING:
     from pollbench.analysis.result import Result
 
 _FLOWS_PER_PORT = 1000
-_TRAFFIC: Keys = {"nf": "l4", "ip": 6, "protocol": "tcp", "size": 512}
-_FIXED: Row = {"tx_batch": 64, "rx_burst": 64}
+_FRAME_BYTES = 512
+_TRAFFIC: Keys = {"nf": "l4", "ip": 6, "protocol": "tcp", "size": _FRAME_BYTES}
+# The paper's forwarder tops out near 16 Gbit/s. A shared machine's capacity drifts, so under
+# `quick` it stands for more than that.
+_CAPACITY_GBPS = 20
 _PAPER_TIMES: Keys = {"duration": "10s", "warmup": "3s", "repeats": 5}
 
 
 def _grid(scale: Scale, keys: Keys) -> list[Keys]:
     """Each batch size in turn, with the other at 64."""
     sizes = scale.pick([4, 8, 16, 32, 64], [4, 16, 64])
-    return [{**keys, **_FIXED, key: sizes} for key in _FIXED]
+    return [{**keys, **FIXED, key: sizes} for key in FIXED]
 
 
 def _saturating(lab: Lab) -> Keys:
@@ -41,53 +40,79 @@ def _saturating(lab: Lab) -> Keys:
     return {"rate": "max", "link": "cable" if lab.cabled else "replay", "ports": 1}
 
 
-def _rate(scale: Scale, published: str, share: float) -> str:
-    return scale.rate(published, share, **_TRAFFIC, ports=1)
+def _rate(lab: Lab, scale: Scale, gbps: int, **keys: object) -> str:
+    """What stands for one of the paper's rates, as far as the link goes."""
+    rate = scale.rate(f"{gbps}Gbps", gbps / _CAPACITY_GBPS, **_TRAFFIC, ports=1, **keys)
+    most_pps = line_rate_pps(lab.line_rate_bps, _FRAME_BYTES)
+    if (parse_rate(rate).pps(_FRAME_BYTES, lab.line_rate_bps) or 0) > most_pps:
+        return f"{most_pps // 1e4 * 10:g}kpps"
+    return rate
 
 
-class BatchThroughput(Experiment):
+class BatchThroughput(Sliced):
     """Top throughput against the Rx burst and the Tx batch."""
 
-    name = "batch-throughput"
+    name = claims.THROUGHPUT
     defaults = _TRAFFIC
-    parameters = (slices.PARAM,)
 
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         times = scale.pick(_PAPER_TIMES, {"duration": "200ms", "warmup": "50ms", "repeats": 6})
-        turns: Keys = {} if lab.cabled else {"slice": "10ms"}
-        return _grid(scale, {**_saturating(lab), **times, **turns})
+        return _grid(scale, {**_saturating(lab), **times})
 
     def conclude(self, result: "Result") -> Findings:
         return batching.grid_findings(result, "rx_pps", "Top throughput")
 
 
-class BatchLatency(Experiment):
+class BatchLatency(Sliced):
     """Mean latency under load against the Rx burst and the Tx batch."""
 
-    name = "batch-latency"
+    name = claims.LATENCY
     defaults = _TRAFFIC
 
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         times = scale.pick(_PAPER_TIMES, {"duration": "250ms", "warmup": "50ms", "repeats": 5})
-        rate = _rate(scale, "12Gbps" if lab.line_rate_bps >= 12e9 else "90%", 0.4)
+        # Near what the slowest setting forwards: under a lighter load no poll fills a burst.
+        rate = _rate(lab, scale, scale.pick(12, 14), tx_batch=64, rx_burst=4)
         return _grid(scale, {"rate": rate, "ports": 1, **times})
 
     def conclude(self, result: "Result") -> Findings:
         return batching.grid_findings(result, batching.LATENCY, "Mean latency")
 
 
+class BatchLoad(Experiment):
+    """Mean latency and the useful share of cycles against the load, for each Tx batch."""
+
+    name = "batch-load"
+    defaults = {**_TRAFFIC, **FIXED}
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        paper = {**_PAPER_TIMES, "tx_batch": list(batching.PUBLISHED_UTILISATION)}
+        quick = {"duration": "200ms", "warmup": "50ms", "repeats": 3, "tx_batch": [4, 16, 64]}
+        rates = [_rate(lab, scale, gbps) for gbps in scale.pick(range(1, 16), range(5, 11, 5))]
+        return {"rate": rates, "ports": 1, **scale.pick(paper, quick)}
+
+    def conclude(self, result: "Result") -> Findings:
+        return batching.load_findings(result)
+
+
 class BatchWindow(Experiment):
     """What the adaptive batcher's bookkeeping costs in top throughput, by its window."""
 
-    name = "batch-window"
-    defaults = {**_TRAFFIC, **_FIXED, "tx_batch": [64, "adaptive"]}
+    name = claims.WINDOW
+    defaults = {**_TRAFFIC, **FIXED, "tx_batch": [64, "adaptive"]}
 
     def settings(self, lab: Lab, scale: Scale) -> Keys:
         # The warm-up spans two windows. The long ones that `quick` omits are the cheaper ones.
-        windows = ["1ms", "10ms", "100ms"]
-        paper = {"batch_window": [*windows, "1s", "10s"], "warmup": "21s", "duration": "30s"}
-        quick = {"batch_window": windows, "warmup": "210ms", "duration": "200ms", "repeats": 8}
-        return {**_saturating(lab), **scale.pick(paper, quick)}
+        paper = {"batch_window": claims.WINDOWS, "warmup": "21s", "duration": "30s"}
+        quick = {"batch_window": claims.WINDOWS[:3], "warmup": "210ms", "duration": "200ms"}
+        return {**_saturating(lab), **scale.pick(paper, {**quick, "repeats": 8})}
+
+    def measure(self, bench: Bench, point: Point, seed: int) -> Readings:
+        readings = super().measure(bench, point, seed)
+        if point["tx_batch"] == "adaptive":
+            times_s = readings.series.get("batcher_q0", {}).get("t_s", ())
+            readings.values[claims.DECISIONS] = len(times_s)
+        return readings
 
     def conclude(self, result: "Result") -> Findings:
         return batching.window_findings(result)
@@ -96,20 +121,18 @@ class BatchWindow(Experiment):
 class AdaptiveBatching(Experiment):
     """A fixed Tx batch against direct sending and adaptive batching, on one port and on four."""
 
-    name = "adaptive-batching"
+    name = claims.ADAPTIVE
     defaults = {**_TRAFFIC, "tx_batch": [64, "direct", "adaptive"], "rx_burst": [64, "adaptive"]}
     optional = ("ports", "rate")
 
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         paper = {**_PAPER_TIMES, "batch_window": "1s"}
         quick = {"duration": "250ms", "warmup": "100ms", "batch_window": "30ms", "repeats": 4}
-        loads = scale.pick(
-            [(f"{gbps}Gbps", 0.0) for gbps in range(1, 16)], [("5Gbps", 0.1), ("12Gbps", 0.4)]
-        )
+        loads = scale.pick(list(range(1, 16)), [5, 12])
         return [
             {
                 "ports": ports,
-                "rate": [_rate(scale, *load) for load in loads],
+                "rate": [_rate(lab, scale, gbps) for gbps in loads],
                 **scale.pick(paper, quick),
             }
             for ports in (1, 4)
@@ -146,90 +169,12 @@ class AdaptiveBatching(Experiment):
         return batching.batching_findings(result)
 
 
-def _throughput_rises(evidence: Evidence) -> Iterator[Observation]:
-    large = evidence.point(BatchThroughput.name, **_FIXED)
-    for key, name in (("rx_burst", "Rx"), ("tx_batch", "Tx")):
-        small = evidence.point(BatchThroughput.name, **_FIXED | {key: 4})
-        yield above(f"throughput, {name} 64 over 4", evidence.ratio(large, small, "rx_pps"), 1)
-
-
-def _latency_follows(evidence: Evidence) -> Iterator[Observation]:
-    large = evidence.point(BatchLatency.name, **_FIXED)
-    for key, name, side in (("tx_batch", "Tx", above), ("rx_burst", "Rx", below)):
-        small = evidence.point(BatchLatency.name, **_FIXED | {key: 4})
-        yield side(f"latency, {name} 64 over 4", evidence.ratio(large, small, batching.LATENCY), 1)
-
-
-def _windows_are_free(evidence: Evidence) -> Iterator[Observation]:
-    fixed = evidence.point(BatchWindow.name, tx_batch=64)
-    for point in evidence.points(BatchWindow.name, tx_batch="adaptive"):
-        ratio = evidence.ratio(point, fixed, "rx_pps")
-        yield above(f"throughput kept at {point.parameters['batch_window']}", ratio, 0.95, "%", 1)
-
-
-def _latency_over_fixed(
-    evidence: Evidence, ports: int, key: str, gbps: int, end: int
-) -> tuple[str, Estimate]:
-    fixed = evidence.points(AdaptiveBatching.name, ports=ports, **_FIXED)
-    paced = [point for point in fixed if point.parameters["rate"] != "max"]
-    if not paced:
-        raise NoDataError("this run has no valid trial of the fixed batch at a set rate")
-    rate = str(batching.nearest_rate(paced, gbps, end).parameters["rate"])
-    point = evidence.point(
-        AdaptiveBatching.name, ports=ports, rate=rate, **_FIXED | {key: "adaptive"}
-    )
-    return rate, evidence.ratio(point, only(select(fixed, rate=rate)), batching.LATENCY)
-
-
-def _latency_falls(ports: int, evidence: Evidence) -> Iterator[Observation]:
-    for end, (gbps, cut) in zip((0, -1), batching.PUBLISHED_CUTS[ports], strict=True):
-        rate, ratio = _latency_over_fixed(evidence, ports, "tx_batch", gbps, end)
-        case = "one port" if ports == 1 else "four ports"
-        yield below(f"latency left, {case} at {rate}", ratio, 1, "%", 1 - cut)
-
-
-def _rx_alone_gains_nothing(evidence: Evidence) -> Observation:
-    _, ratio = _latency_over_fixed(evidence, 1, "rx_burst", 12, -1)
-    return above("latency left by adapting Rx alone (our own design)", ratio, 0.9, "%", 1)
-
-
 PAPER = Paper(
     "Adaptive Tx batching",
     'Tang, Zeng and Song, "Forwarding Latency Optimization of the Software Data Plane Based on '
     'Spin-Polling", 2022.',
-    (BatchThroughput, BatchLatency, BatchWindow, AdaptiveBatching),
-    (
-        PaperClaim(
-            says="Top throughput rises with both batch sizes; latency rises with the Tx batch and "
-            "falls with the Rx batch",
-            published="for sizes 4 to 64, with the other size at 64 (Figs. 4, 5)",
-            rule="From size 4 to 64, top throughput rises for Rx and for Tx, and mean latency "
-            "under load rises for Tx and falls for Rx.",
-            checks=(_throughput_rises, _latency_follows),
-            figure="rx_pps-tx_batch",
-        ),
-        PaperClaim(
-            says="The adaptive batcher's window costs no throughput",
-            published="no change for windows of 1 ms to 10 s (Fig. 11)",
-            rule="At every window, top throughput is above 95 % of that of a fixed batch of 64.",
-            checks=(_windows_are_free,),
-            figure="batch-window",
-        ),
-        PaperClaim(
-            says="Adaptive Tx batching cuts mean latency; adapting the Rx burst alone does not",
-            published="a cut of 3.56 % (light load) to 45 % on one port, and of 4.35 % to 55.54 % "
-            "on four (Figs. 12, 14)",
-            rule="At light and at heavy load, on one port and on four, mean latency is below that "
-            "of a fixed batch of 64. With only the Rx burst adapted it stays above 90 % of it. "
-            "That baseline is our own reading of Smart Batching, which the paper does not specify.",
-            checks=(
-                partial(_latency_falls, 1),
-                partial(_latency_falls, 4),
-                _rx_alone_gains_nothing,
-            ),
-            figure="latency-ports1",
-        ),
-    ),
+    (BatchThroughput, BatchLatency, BatchLoad, BatchWindow, AdaptiveBatching),
+    claims.CLAIMS,
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from pollbench.analysis.columns import digits
+from pollbench.analysis.columns import describe, digits
 from pollbench.analysis.findings.evidence import settled
 from pollbench.analysis.findings.summary import headline_table, sweep_findings
 from pollbench.analysis.result import Result
@@ -16,13 +16,17 @@ from pollbench.analysis.statistics.points import (
     select,
     trial_points,
 )
+from pollbench.analysis.statistics.stats import INTERVAL_NAME
 from pollbench.analysis.store.records import Findings
-from pollbench.analysis.views import Curve, Plot, Row, SeriesPlot, Value, View
+from pollbench.analysis.views import Curve, Plot, Row, SeriesPlot, Table, Value, View
 
 _SCHEME_KEYS = ("tx_batch", "rx_burst")
 LATENCY = "latency_mean_us"
 # By ports: at which Gbit/s the paper finds which cut in mean latency, at light and heavy load.
 PUBLISHED_CUTS = {1: ((5, 0.0356), (12, 0.45)), 4: ((4, 0.0435), (13, 0.5554))}
+# Table 3: by Tx batch, the useful share of cycles at 10 Gbit/s.
+PUBLISHED_UTILISATION = {4: 0.8204, 8: 0.642, 16: 0.6311, 32: 0.6354, 64: 0.6362}
+_UTILISATION = "dut_useful_cycle_share"
 _REPLAY = "On link=replay sending only frees the buffers, so it gains less from a batch than a NIC."
 
 
@@ -55,7 +59,10 @@ def describe_baseline(base: Repeats) -> str:
 
 
 def _sentences(points: Sequence[Repeats], case: str) -> Iterator[str]:
-    schemes = {"adaptive batching": "tx_batch", "adapting only the Rx burst": "rx_burst"}
+    schemes = {
+        "adaptive batching": "tx_batch",
+        "adapting only the Rx burst (our own reading of Smart Batching)": "rx_burst",
+    }
     for name, key in schemes.items():
         if best := surest_cut(latency_contrasts(points, **{key: "adaptive"})):
             yield (
@@ -97,7 +104,7 @@ def _views(points: Sequence[Repeats], ports: Value, case: str) -> Iterator[View]
         (
             "utilisation",
             "utilisation and batch",
-            ["dut_useful_cycle_share", "packets_per_tx_burst"],
+            [_UTILISATION, "packets_per_tx_burst"],
         ),
     ):
         if y := [column for column in columns if any(p.samples(column) for p in _paced(points))]:
@@ -108,6 +115,7 @@ def _views(points: Sequence[Repeats], ports: Value, case: str) -> Iterator[View]
                 x="rate_pps",
                 y=y,
                 y_log=name == "latency",
+                note="rx_burst=adaptive is our own reading of Smart Batching.",
                 where=where,
                 by=by,
             )
@@ -169,6 +177,40 @@ def grid_findings(result: Result, column: str, what: str) -> Findings:
     ]
     table = headline_table(points, [column], f"{column}-by-batch")
     return replace(sweep_findings(result), summary=[], views=[table, *plots])
+
+
+def load_findings(result: Result) -> Findings:
+    points = [point for point in trial_points(result) if point.rows]
+    rate = nearest_rate(points, 10, -1).parameters["rate"]
+    shown = describe(_UTILISATION)
+    rows: list[Row] = [
+        {
+            "Tx batch": (batch := point.parameters["tx_batch"]),
+            "n": len(point.rows),
+            "Useful cycles (%)": shown.cell(point.estimate(_UTILISATION)),
+            "Published (%)": next(
+                (100 * share for size, share in PUBLISHED_UTILISATION.items() if size == batch),
+                None,
+            ),
+        }
+        for point in select(points, rate=rate)
+    ]
+    views: list[View] = [
+        Table(
+            name="utilisation-by-batch",
+            title=f"Useful share of cycles at {rate}",
+            rows=rows,
+            note=f"With the {INTERVAL_NAME} in brackets. The published ones are at 10 Gbit/s.",
+        ),
+        Plot(
+            name="batch-load",
+            title="Mean latency and useful cycles against the load, by Tx batch",
+            x="rate_pps",
+            y=[LATENCY, _UTILISATION],
+            by=["tx_batch"],
+        ),
+    ]
+    return replace(sweep_findings(result), summary=[], views=views)
 
 
 def window_findings(result: Result) -> Findings:
