@@ -104,7 +104,7 @@ def resolved(estimate: Estimate, factor: float = 1) -> str:
         # The last digit is at most one place finer than the interval's width.
         width = (estimate.high - estimate.low) * factor or value / 1e3
         spare = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(width)))
-        significant = min(max(2 + spare, 1 if abs(width) > abs(value) else 2), 3)
+        significant = min(max(2 + spare, 2), 3)
     return digits(float(f"{value:.{significant}g}"))
 
 

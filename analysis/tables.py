@@ -2,6 +2,7 @@
 
 import csv
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -13,6 +14,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 _SIGNED_NUMBER = re.compile(
     r"[+-][\d.,]+(e[+-]?\d+)?( ?[%\w/]*| ±[\d.,]+| \([-\d.,]+ to [-\d.,]+\))"
 )
+# What small type fits into a two-column paper, and the longest cell that is not wrapped.
+_COLUMN_CHARS, _PAGE_CHARS, _PAGE_LINES, _PROSE_CHARS = 60, 120, 40, 24
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -103,27 +106,78 @@ def to_markdown(table: Table, caveats: Sequence[str] = ()) -> str:
     return "\n\n".join([f"**{markdown_text(table.title)}**", "\n".join(lines), *notes]) + "\n"
 
 
+def _latex_widths(grid: Sequence[Sequence[str]]) -> list[int]:
+    """In characters. Headings wrap, and so does prose, which shares what the rest leaves."""
+    widths = [
+        max(*map(len, cells), *map(len, heading.split() or [""]))
+        for heading, *cells in zip(*grid, strict=True)
+    ]
+    prose = sum(width**0.5 for width in widths if width > _PROSE_CHARS)
+    left = _PAGE_CHARS - sum(width + 2 if width <= _PROSE_CHARS else 2 for width in widths)
+    words = [max(map(len, " ".join(cells).split()), default=0) for cells in zip(*grid, strict=True)]
+    return [
+        # Symbols are wider than letters, and a word does not break.
+        w
+        if w <= _PROSE_CHARS
+        else max(_PROSE_CHARS, round(1.5 * word), min(w, round(left * w**0.5 / prose)))
+        for w, word in zip(widths, words, strict=True)
+    ]
+
+
+def _latex_pages(rows: Sequence[Sequence[str]], widths: Sequence[int]) -> list[list[Sequence[str]]]:
+    """A float cannot break across pages."""
+    pages: list[list[Sequence[str]]] = [[]]
+    used = 0
+    for cells in rows:
+        lines = max(-(-len(cell) // max(w, 1)) for cell, w in zip(cells, widths, strict=True))
+        if pages[-1] and used + lines > _PAGE_LINES:
+            pages, used = [*pages, []], 0
+        pages[-1].append(cells)
+        used += lines
+    return pages
+
+
 def to_latex(table: Table, caveats: Sequence[str] = ()) -> str:
+    """For a two-column paper. A table that is wider than a column spans both."""
     grid, numeric = _grid(table.rows)
-    lines = [" & ".join(map(latex_text, cells)) + r" \\" for cells in grid]
-    caption = " ".join(filter(None, (f"{table.title}.", table.note, *caveats)))
-    # Prose has to wrap, or it runs off the page.
-    prose = [max(map(len, column)) > 30 for column in zip(*grid, strict=True)]
-    wrapped = rf"p{{{0.6 / max(1, sum(prose)):.2f}\linewidth}}"
-    layout = (wrapped if w else "r" if r else "l" for w, r in zip(prose, numeric, strict=True))
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{latex_text(caption)}}}",
-            rf"\begin{{tabular}}{{{''.join(layout)}}}",
-            r"\toprule",
-            lines[0],
-            r"\midrule",
-            *lines[1:],
-            r"\bottomrule",
-            r"\end{tabular}",
-            "\\end{table}\n",
-        ]
+    widths = _latex_widths(grid)
+    environment = "table*" if sum(widths) + 2 * len(widths) > _COLUMN_CHARS else "table"
+    layout = "".join(
+        f"p{{{width / _PAGE_CHARS:.2f}\\textwidth}}" if wraps else "r" if right else "l"
+        for width, right, (_, *cells) in zip(widths, numeric, zip(*grid, strict=True), strict=True)
+        for wraps in [max(map(len, cells), default=0) > _PROSE_CHARS]
     )
+    heading = " & ".join(
+        r"\shortstack[l]{" + r"\\".join(map(latex_text, textwrap.wrap(name, max(width, 1)))) + "}"
+        if len(name) > width
+        else latex_text(name)
+        for name, width in zip(grid[0], widths, strict=True)
+    )
+    caption = " ".join(filter(None, (f"{table.title}.", table.note, *caveats)))
+    lines = [r"% Needs \usepackage{booktabs}. With graphicx too, it shrinks to fit."]
+    for number, page in enumerate(_latex_pages(grid[1:], widths)):
+        body = (" & ".join(map(latex_text, cells)) + r" \\" for cells in page)
+        lines += [
+            rf"\begin{{{environment}}}",
+            r"\centering\sloppy\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{latex_text(f'{table.title}, continued.' if number else caption)}}}",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{layout}}}",
+            *(r"\toprule", heading + r" \\", r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            rf"\end{{{environment}}}",
+        ]
+    return "\n".join([*lines, ""])
+
+
+def figure_to_latex(file: str, caption: str) -> str:
+    lines = (
+        r"% Needs \usepackage{graphicx}, and this folder in \graphicspath.",
+        r"\begin{figure}",
+        r"\centering",
+        rf"\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{{file}}}",
+        rf"\caption{{{latex_text(caption)}}}",
+        "\\end{figure}\n",
+    )
+    return "\n".join(lines)

@@ -4,10 +4,18 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from pollbench.analysis.columns import Column, digits, quantity
+from pollbench.analysis.columns import Column, quantity, resolved
 from pollbench.analysis.figures.canvas import Canvas, set_scale, wrapped
 from pollbench.analysis.figures.lines import Line, drawable, split
-from pollbench.analysis.figures.panels import error_bars, panel_column, panel_references
+from pollbench.analysis.figures.panels import (
+    ERROR_BAR,
+    ends,
+    error_bars,
+    linear_limits,
+    log_limits,
+    panel_column,
+    panel_references,
+)
 from pollbench.analysis.statistics.points import Repeats
 from pollbench.analysis.views import Curve, Plot
 
@@ -25,23 +33,32 @@ def draw_bars(view: Plot, points: Sequence[Repeats]) -> Canvas:
     for axes, name in zip(canvas.panels, view.y, strict=True):
         y, means = panel_column(view, points, name)
         set_scale(axes, "x", means, view.y_log)
+        limits = _limits(view, bars, name, y, means, log=axes.get_xscale() == "log")
         for rank, bar in enumerate(bars):
-            _draw_bar(axes, rank, bar, name, y)
+            _draw_bar(canvas, axes, rank, bar, name, y)
         for curve in panel_references(view, name):
             ranks, ys = _bar_ranks(view, bars, curve)
             canvas.reference(axes, curve, [value * y.factor for value in ys], ranks)
         axes.set_yticks(range(len(bars)), [wrapped(bar.label, 24) for bar in bars])
         axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel=wrapped(y.heading, 36))
         axes.grid(visible=False, axis="y")
-        axes.margins(x=0.2)
-        if view.y_range:
-            axes.set_xlim(view.y_range[0] * y.factor, view.y_range[1] * y.factor)
-        elif axes.get_xscale() == "log":
-            highs = [e.high * y.factor for p in points if (e := p.estimate(name)) and e.high]
-            axes.set_xlim(min(means) / 3, max([*means, *highs]) * 3)
-        elif min(means, default=0) >= 0:
-            axes.set_xlim(0, None if any(means) else 1)
+        axes.set_xlim(limits)
     return canvas
+
+
+def _limits(
+    view: Plot, bars: Sequence[Line], name: str, y: Column, means: Sequence[float], *, log: bool
+) -> tuple[float, float]:
+    if view.y_range:
+        return view.y_range[0] * y.factor, view.y_range[1] * y.factor
+    estimates = filter(None, (bar.points[0].estimate(name) for bar in bars))
+    drawn = [*means, *(end for estimate in estimates for end in ends(estimate, y.factor))]
+    if log:
+        low, high = log_limits(min(drawn), max(drawn), means, margin=1)
+        margin = max(high / low, 1.01) ** 0.08
+        return low / margin, high * margin
+    low, high = linear_limits(min(0, *drawn), max(0, *drawn), means)
+    return low * 1.05, high * 1.05 if high > low else 1
 
 
 def _bar_ranks(view: Plot, bars: Sequence[Line], curve: Curve) -> tuple[list[float], list[float]]:
@@ -57,22 +74,21 @@ def _bar_ranks(view: Plot, bars: Sequence[Line], curve: Curve) -> tuple[list[flo
     return list(found), list(found.values())
 
 
-def _draw_bar(axes: Axes, rank: int, bar: Line, name: str, y: Column) -> None:
+def _draw_bar(canvas: Canvas, axes: Axes, rank: int, bar: Line, name: str, y: Column) -> None:
     point = bar.points[0]
     estimate = point.estimate(name)
+    value = ("≥" * bool(point.limit(name)) + resolved(estimate, y.factor)) if estimate else "absent"
+    # In a column of their own, where no interval or published mark runs through them.
+    axes.text(1.02, rank, value, va="center", size=6.5, transform=axes.get_yaxis_transform())
     if estimate is None:
-        axes.text(0.01, rank, "absent", va="center", size=6.5, transform=axes.get_yaxis_transform())
         return
-    axes.barh(
-        rank,
-        estimate.mean * y.factor,
-        0.66,
-        xerr=error_bars([estimate], y.factor) if estimate.high is not None else None,
-        color=bar.look.colour,
-        edgecolor="white",
-        hatch=bar.look.hatch,
-        error_kw={"elinewidth": 0.7, "capsize": 1.5, "capthick": 0.7},
-    )
-    text = ("≥" if point.limit(name) else "") + digits(estimate.mean * y.factor)
-    end = (estimate.mean if estimate.high is None else estimate.high) * y.factor
-    axes.annotate(text, (end, rank), (3, 0), textcoords="offset points", va="center", size=6.5)
+    mean = estimate.mean * y.factor
+    if axes.get_xscale() == "log":
+        # On this scale a bar's length would say nothing.
+        axes.plot(mean, rank, "o", color=bar.look.colour, zorder=3)
+    else:
+        axes.barh(rank, mean, 0.66, color=bar.look.colour, edgecolor="white", hatch=bar.look.hatch)
+    if estimate.high is not None:
+        spans = error_bars([estimate], y.factor)
+        axes.errorbar(mean, rank, xerr=spans, fmt="none", ecolor="black", **ERROR_BAR)
+        canvas.interval(axes, rank, ends(estimate, y.factor), "black", along_x=True)

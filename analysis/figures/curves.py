@@ -10,12 +10,19 @@ from matplotlib.lines import Line2D
 from pollbench.analysis.columns import Column, describe, quantity
 from pollbench.analysis.figures.canvas import Canvas, set_scale, wrapped
 from pollbench.analysis.figures.lines import Line, drawable
-from pollbench.analysis.figures.panels import error_bars, panel_column, panel_references
+from pollbench.analysis.figures.panels import (
+    ERROR_BAR,
+    ends,
+    error_bars,
+    linear_limits,
+    log_limits,
+    panel_column,
+    panel_references,
+)
 from pollbench.analysis.statistics.points import Repeats, order
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Curve, Plot, Value
 
-_MOST_LOG_REACH = 1000
 _MOST_TICK_LABELS = 12
 
 
@@ -72,7 +79,9 @@ def _rates_by_size(view: Plot, line: Line) -> list[Value]:
     return rates if hidden and len(rates) > 1 else []
 
 
-def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Column) -> None:
+def _draw_line(
+    canvas: Canvas, axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Column
+) -> None:
     found = [(x.place(p), estimate, p) for p in line.points if (estimate := p.estimate(name))]
     for place, estimate, point in found:
         if place is None and x.name in point.parameters:
@@ -104,20 +113,14 @@ def _draw_line(axes: Axes, view: Plot, line: Line, x: _XAxis, name: str, y: Colu
         else None,
         fmt="none",
         ecolor=line.look.colour,
-        elinewidth=0.7,
-        capsize=1.5,
-        capthick=0.7,
+        **ERROR_BAR,
     )
-    for at_x, at_y, (_, _, point) in zip(xs, ys, placed, strict=True):
+    for at_x, at_y, (at, estimate, point) in zip(xs, ys, placed, strict=True):
+        canvas.interval(axes, at_x, ends(estimate, y.factor), line.look.colour, along_x=False)
+        if view.style == "points":
+            canvas.interval(axes, at_y, ends(at, x.column.factor), line.look.colour, along_x=True)
         if point.limit(name):
             axes.annotate("≥", (at_x, at_y), (0, 4), textcoords="offset points", ha="center")
-
-
-def _log_limits(low: float, high: float, figures: Sequence[float]) -> tuple[float, float]:
-    """Room for all that is drawn, unless an interval from few starts would flatten the rest."""
-    least, most = min(figures), max(figures)
-    low, high = min(low if low > 0 else least / 4, least), max(high, most)
-    return max(low, least / _MOST_LOG_REACH) / 1.3, min(high, most * _MOST_LOG_REACH) * 1.3
 
 
 def _finish_y(axes: Axes, view: Plot, y: Column, means: Sequence[float]) -> None:
@@ -125,9 +128,11 @@ def _finish_y(axes: Axes, view: Plot, y: Column, means: Sequence[float]) -> None
     if view.y_range:
         axes.set_ylim(view.y_range[0] * y.factor, view.y_range[1] * y.factor)
     elif axes.get_yscale() == "log":
-        axes.set_ylim(*_log_limits(axes.dataLim.y0, axes.dataLim.y1, means))
-    elif min(means, default=0) >= 0:
-        axes.set_ylim(0, axes.get_ylim()[1] * 1.05 if any(means) else 1)
+        axes.set_ylim(*log_limits(axes.dataLim.y0, axes.dataLim.y1, means))
+    elif means:
+        low, high = linear_limits(*axes.get_ylim(), means)
+        positive = min(means) >= 0 and axes.dataLim.y0 >= 0
+        axes.set_ylim(0 if positive else low, high * 1.05 if any(means) else 1)
 
 
 def _finish_x(axes: Axes, view: Plot, x: _XAxis, places: Sequence[float]) -> None:
@@ -143,9 +148,11 @@ def _finish_x(axes: Axes, view: Plot, x: _XAxis, places: Sequence[float]) -> Non
     elif view.x_range:
         axes.set_xlim(view.x_range[0] * x.column.factor, view.x_range[1] * x.column.factor)
     elif axes.get_xscale() == "log":
-        axes.set_xlim(*_log_limits(axes.dataLim.x0, axes.dataLim.x1, places))
+        axes.set_xlim(*log_limits(axes.dataLim.x0, axes.dataLim.x1, places))
     elif axes.get_xscale() == "symlog" and min(places) == 0:
         axes.set_xlim(-min(place for place in places if place) / 20, max(places) * 1.4)
+    elif view.style == "points" and places:
+        axes.set_xlim(*linear_limits(*axes.get_xlim(), places))
 
 
 def draw_lines(view: Plot, points: Sequence[Repeats], lines: list[Line]) -> Canvas:
@@ -163,7 +170,7 @@ def draw_lines(view: Plot, points: Sequence[Repeats], lines: list[Line]) -> Canv
         set_scale(axes, "x", places, view.x_log and not x.categories)
         set_scale(axes, "y", means, view.y_log)
         for line in lines:
-            _draw_line(axes, view, line, x, name, y)
+            _draw_line(canvas, axes, view, line, x, name, y)
         for curve in panel_references(view, name):
             xs, ys = x.place_reference(curve)
             canvas.reference(axes, curve, xs, [value * y.factor for value in ys])

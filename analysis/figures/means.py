@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pollbench.analysis.columns import describe
 from pollbench.analysis.figures.bars import draw_bars
 from pollbench.analysis.figures.canvas import Canvas, sample_sizes
 from pollbench.analysis.figures.curves import draw_lines
 from pollbench.analysis.figures.lines import Line, chosen_rows, split
+from pollbench.analysis.figures.panels import panel_references
 from pollbench.analysis.findings.dataset import Dataset
 from pollbench.analysis.statistics.points import Repeats, distinguishing, group
 from pollbench.analysis.statistics.stats import INTERVAL_NAME
@@ -64,6 +66,27 @@ def _record(canvas: Canvas, view: Plot, lines: Sequence[Line]) -> None:
         canvas.notes.append(f"≥: at least this; limited by the {' or '.join(causes)}.")
 
 
+def _is_zero(view: Plot, points: Sequence[Repeats], name: str) -> bool:
+    published = any(value for curve in panel_references(view, name) for value in curve.y)
+    return not published and not any(value for point in points for value in point.samples(name))
+
+
+def _zero_sentence(points: Sequence[Repeats], name: str) -> str:
+    column = describe(name)
+    bounds = [found.high for point in points if (found := point.estimate(name)) and found.high]
+    if name == "loss_ratio" and bounds:
+        bound = column.text(float(f"{max(bounds):.2g}"))
+        return f"No frame was lost at any point, which puts the loss below {bound}."
+    return f"{column.quantity} is zero at every point."
+
+
+def zero_sentences(view: Plot, data: Dataset) -> list[str]:
+    """What stands for the panels that would be empty."""
+    points = _points(view, data)
+    measured = (name for name in view.y if any(point.samples(name) for point in points))
+    return [_zero_sentence(points, name) for name in measured if _is_zero(view, points, name)]
+
+
 def draw_means(view: Plot, data: Dataset) -> Canvas | None:
     points = _points(view, data)
     if not points:
@@ -71,7 +94,10 @@ def draw_means(view: Plot, data: Dataset) -> Canvas | None:
     measured = [name for name in view.y if any(point.samples(name) for point in points)]
     absent = [name for name in view.y if name not in measured]
     curves = [replace(curve, column=curve.column or view.y[0]) for curve in view.references]
-    view = replace(view, y=measured, references=curves)
+    shown = [name for name in measured if not _is_zero(view, points, name)]
+    if not shown:
+        return None
+    view = replace(view, y=shown, references=curves)
     lines = split(points, view.by, _along(view, points))
     # Lines of one point each would hide one another.
     one_x = len({row.get(view.x) for point in points for row in point.rows} - {None}) == 1

@@ -1,11 +1,18 @@
 """What the panels of lines and of bars have in common."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pollbench.analysis.columns import Column, describe
 from pollbench.analysis.statistics.points import Repeats
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Curve, Plot
+
+# Of an axis beyond the figures, as a multiple of their span.
+_MOST_REACH = 2
+# The same as a factor.
+_MOST_LOG_REACH = 10
+ERROR_BAR: dict[str, Any] = {"elinewidth": 0.7, "capsize": 1.5, "capthick": 0.7}
 
 
 def error_bars(estimates: Sequence[Estimate], factor: float) -> list[list[float]]:
@@ -17,6 +24,26 @@ def error_bars(estimates: Sequence[Estimate], factor: float) -> list[list[float]
         ],
         [0 if e.high is None else max(0, e.high - e.mean) * factor for e in estimates],
     ]
+
+
+def ends(estimate: Estimate, factor: float) -> tuple[float, float]:
+    low, high = (estimate.mean if end is None else end for end in (estimate.low, estimate.high))
+    return low * factor, high * factor
+
+
+def linear_limits(low: float, high: float, figures: Sequence[float]) -> tuple[float, float]:
+    """Room for all that is drawn, unless an interval from few starts would flatten the rest."""
+    least, most = min(0, *figures), max(0, *figures)
+    reach = _MOST_REACH * (most - least) or high - low
+    return max(low, least - reach), min(high, most + reach)
+
+
+def log_limits(
+    low: float, high: float, figures: Sequence[float], margin: float = 1.3
+) -> tuple[float, float]:
+    least, most = min(figures), max(figures)
+    low, high = min(low if low > 0 else least / 4, least), max(high, most)
+    return max(low, least / _MOST_LOG_REACH) / margin, min(high, most * _MOST_LOG_REACH) * margin
 
 
 def panel_column(view: Plot, points: Sequence[Repeats], name: str) -> tuple[Column, list[float]]:

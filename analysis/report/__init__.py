@@ -23,11 +23,23 @@ REPORT_FILE = "report.html"
 # A longer table is cut on the page; its files have every row.
 _MOST_ROWS = 200
 _MOST_OVERLAID = 4
+_HEIGHT_STEP_INCHES = 1.1
 
 
 def _blocks(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:
-    """Neighbouring figures share a grid."""
-    return [list(run) for _, run in groupby(exhibits, key=lambda e: isinstance(e.view, Table))]
+    """Neighbouring figures of about one height share a grid, so that its rows are even."""
+
+    def height(exhibit: Exhibit) -> int:
+        return int(exhibit.height_inches / _HEIGHT_STEP_INCHES)
+
+    runs = groupby(exhibits, key=lambda exhibit: isinstance(exhibit.view, Table))
+    return [list(own) for _, run in runs for _, own in groupby(sorted(run, key=height), height)]
+
+
+def _lead(findings: Findings, shown: Sequence[Exhibit]) -> Exhibit | None:
+    drawn = [exhibit for exhibit in shown if exhibit.png_base64]
+    named = [exhibit for exhibit in drawn if exhibit.view.name == findings.lead_figure]
+    return next(iter(named or drawn), None)
 
 
 def _claims(
@@ -86,12 +98,20 @@ def write_report(results: Sequence[Result]) -> Path:
     with writing(result.folder):
         exhibits = Exhibits(result.folder / FIGURES_FOLDER)
         shown = [exhibits.add(view, data) for view in findings.views]
-        sections = groupby(shown, key=lambda exhibit: exhibit.view.section)
+        lead = _lead(findings, shown)
+        rest = (exhibit for exhibit in shown if exhibit is not lead)
+        sections = groupby(rest, key=lambda exhibit: exhibit.view.section)
+        answer = findings.answer or next(iter(findings.summary), "")
         page = _render(
             manifest=result.manifest,
             findings=findings,
+            answer=answer,
+            others=[sentence for sentence in findings.summary if sentence not in answer],
+            lead=lead,
+            trust=context.trust(result, points),
+            # Those that decide whether to read on stand on the first screen.
+            grave=[*result.warnings, *(c for c in data.caveats if c == cautions.EMULATED)],
             warnings=[*data.caveats, *cautions.warnings(result), *cautions.power_notes(result)],
-            trial_count=len(result.records),
             claims=_claims(findings, shown, exhibits, data),
             sections=[(name, _blocks(list(own))) for name, own in sections],
             overlay=_overlay(results, exhibits) if len(results) > 1 else None,

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pollbench.analysis.figures import FigureView, save_figure
+from pollbench.analysis.figures import FigureView, save_with_caption
 from pollbench.analysis.findings.dataset import Dataset
 from pollbench.analysis.tables import save_csv, to_latex, to_markdown
 from pollbench.analysis.views import Table, View
@@ -21,6 +21,9 @@ class Exhibit:
     caveats: list[str]
     # None for a table, and for a figure that had no data.
     png_base64: str | None = None
+    # Of a figure; where it was not drawn, the sentence that stands for it.
+    caption: str = ""
+    height_inches: float = 0
 
 
 @dataclass
@@ -50,10 +53,11 @@ class Exhibits:
 
     def _figure(self, view: FigureView, data: Dataset) -> Exhibit:
         stem = self._stem(view.name)
-        if not save_figure(view, data, stem):
-            return Exhibit(view, stem.name, data.caveats)
+        saved = save_with_caption(view, data, stem)
+        if not saved.height_inches:
+            return Exhibit(view, stem.name, data.caveats, None, saved.caption)
         png = base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
-        return Exhibit(view, stem.name, data.caveats, png)
+        return Exhibit(view, stem.name, data.caveats, png, saved.caption, saved.height_inches)
 
     def add(self, view: View, data: Dataset) -> Exhibit:
         return self._table(view, data) if isinstance(view, Table) else self._figure(view, data)

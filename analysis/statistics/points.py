@@ -43,6 +43,8 @@ _SELF_EVIDENT = (
     "workload",
     "mix",
     "competitor",
+    "metric",
+    "part",
 )
 _ENOUGH_TRIALS = 3
 _BARE = re.compile(r"0|max|[\d.]+%")

@@ -207,8 +207,10 @@ class Rfc2544Scenario(Composite):
         phases = ["throughput"] * self.reports_throughput + list(self.experiments())
         parts = [searched, *own] if self.reports_throughput else [*own, searched]
         parts.append(conformity.report(result, phases))
+        summary = [sentence for part in parts for sentence in part.summary]
         return Findings(
-            summary=[sentence for part in parts for sentence in part.summary],
+            summary=summary,
+            answer=" ".join(dict.fromkeys([*summary[:1], *parts[-1].summary])),
             results=result.findings.results,
             views=[view for part in parts for view in part.views],
         )

@@ -45,11 +45,12 @@ def _sentence(point: Repeats, keys: Sequence[str]) -> str:
     if not estimate.mean:
         return f"{start} loses frames even at {point.rows[0]['upper_bound_pps']:,} frames/s."
     limit = point.limit("throughput_pps")
+    # Repeats may have met different limits, and then no one cause is true of their mean.
+    cause = f": {_CAUSES[limit]}" if limit and limit == _limits(point) else ""
     line_pps = point.samples("line_rate_pps")[0]
     return (
         f"{start} has a zero-loss throughput of {'at least ' if limit else ''}"
-        f"{estimate.mean:,.0f} frames/s, of a theoretical {line_pps:,.0f}"
-        f"{f': {_CAUSES[limit]}' if limit else ''}."
+        f"{estimate.mean:,.0f} frames/s, of a theoretical {line_pps:,.0f}{cause}."
     )
 
 

@@ -68,7 +68,10 @@ def readable(rows: Sequence[Row], headings: Mapping[str, str]) -> list[Row]:
     """These columns of the rows, under these headings, with their units."""
 
     def cell(name: str, value: Value) -> Value:
-        return value * describe(name).factor if isinstance(value, float) else value
+        if not isinstance(value, float):
+            return value
+        # A few repeats never resolve a fourth digit.
+        return float(f"{value * describe(name).factor:.3g}")
 
     return [
         {

@@ -2,11 +2,11 @@ import matplotlib.style
 import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
-from pollbench.analysis.figures import draw
+from pollbench.analysis.figures import Saved, draw, save_with_caption
 from pollbench.analysis.figures.style import RC, looks
 from pollbench.analysis.findings.cautions import EMULATED
 from pollbench.analysis.findings.dataset import Dataset
-from pollbench.analysis.store.records import Findings
+from pollbench.analysis.store.records import Findings, Readings
 from pollbench.analysis.views import Curve, HistogramPlot, Plot, SeriesPlot
 
 
@@ -29,7 +29,7 @@ def plot(**fields):
 
 
 def footnote(canvas):
-    return " ".join(canvas.figure.texts[0].get_text().split())
+    return " ".join(canvas.notes)
 
 
 def test_a_plot_draws_the_means_in_the_units_that_its_axes_name(data):
@@ -39,7 +39,32 @@ def test_a_plot_draws_the_means_in_the_units_that_its_axes_name(data):
     assert list(axes.lines[0].get_xdata()) == pytest.approx([0.01, 0.1, 1])
     assert list(axes.lines[0].get_ydata()) == pytest.approx([1, 1, 1], abs=0.02)
     assert "n = 5" in footnote(canvas) and "95 % confidence" in footnote(canvas)
-    assert EMULATED in footnote(canvas)
+    assert [text.get_text() for text in canvas.figure.texts] == [EMULATED]
+
+
+def test_a_caption_names_the_point_and_has_the_notes(data, tmp_path):
+    view = plot(x="vacation", where={"rate": "1Mpps"}, note="100 % mine.")
+    caption = save_with_caption(view, data, tmp_path / "a").caption
+    assert caption.startswith("At dut=dataplane, rate=1Mpps, size=64. From n = 5")
+    assert r"100 \% mine." in (tmp_path / "a.tex").read_text()
+
+
+def test_a_panel_of_zeros_becomes_a_sentence(data, tmp_path):
+    assert len(draw(plot(y=["cpu_cores", "loss_ratio"]), data).panels) == 1
+    saved = save_with_caption(plot(y=["loss_ratio"]), data, tmp_path / "a")
+    assert saved == Saved("Loss is zero at every point.") and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("fields", [{}, {"y_log": True}, {"x": "policy", "style": "bars"}])
+def test_a_vast_interval_ends_in_an_arrowhead_and_flattens_nothing(tmp_path, fields):
+    result = write_run(
+        tmp_path, measure=lambda _, rng: Readings({"cpu_cores": rng.uniform(0.1, 1)}), repeats=2
+    )
+    canvas = draw(plot(**fields), Dataset([result]))
+    (axes,) = canvas.panels
+    assert max(axes.get_xlim() if "style" in fields else axes.get_ylim()) < 14
+    assert {"^", ">"} & {line.get_marker() for line in axes.lines if not line.get_clip_on()}
+    assert "arrowhead" in footnote(canvas)
 
 
 def test_different_points_are_never_averaged_together(data):

@@ -12,11 +12,12 @@ from tests.needs import need_program
 
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.findings.cautions import EMULATED
+from pollbench.analysis.findings.claims_table import claims_table
 from pollbench.analysis.findings.summary import sweep_findings
 from pollbench.analysis.report import write_report
 from pollbench.analysis.store.records import Claim, Findings, Readings
-from pollbench.analysis.tables import latex_text, markdown_text, write_csv
-from pollbench.analysis.views import Plot
+from pollbench.analysis.tables import latex_text, markdown_text, to_latex, write_csv
+from pollbench.analysis.views import Plot, Table
 
 # Loads the report in frames of two widths, and writes what it finds into the outer page.
 FRAMES = """<body><script>
@@ -29,6 +30,7 @@ function inspect(frame) {
     decoded: images.map(image => image.naturalWidth > 0),
     narrowest: Math.min(...images.map(image => image.width)),
     columns: new Set([...page.querySelectorAll(".figures img")].map(image => image.x)).size,
+    answerEnds: page.querySelector(".answer figure img").getBoundingClientRect().bottom,
     scripts: page.scripts.length,
     text: page.body.textContent,
     width: +frame.width,
@@ -64,13 +66,13 @@ def report(tmp_path_factory):
 
 def test_every_figure_and_table_has_its_files_and_its_caveat(report):
     folder = report.parent / "figures"
-    figures = {"cpu", "loss", "latency", "latency-tail", "cpu-latency"}
+    figures = {"cpu", "latency", "latency-tail", "cpu-latency"}
     figures |= {"power", "energy", "power-time"}
     assert {path.stem for path in folder.glob("*.pdf")} == figures
     for name in figures:
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-    texts = [f"{name}.csv" for name in figures]
+    texts = [f"{name}.{kind}" for name in figures for kind in ("csv", "tex")]
     texts += [f"{name}.{kind}" for name in ("summary", "claims") for kind in ("csv", "md", "tex")]
     for name in texts:
         assert EMULATED in (folder / name).read_text()
@@ -80,7 +82,15 @@ def test_every_figure_and_table_has_its_files_and_its_caveat(report):
 
 def test_the_page_explains_itself(report):
     page = html.unescape(report.read_text())
-    for text in ("less CPU", "the DUT died", "this host has no BMC", "Not drawn", "ab" * 32):
+    for text in (
+        "less CPU",
+        "the DUT died",
+        "this host has no BMC",
+        "Not drawn",
+        "ab" * 32,
+        "starts of the DUT. At a typical",
+        "Loss is zero",
+    ):
         assert text in page
     assert "\x1b" not in page
 
@@ -99,9 +109,33 @@ def test_the_page_alone_works_in_a_browser_at_desktop_and_phone_width(report, tm
     phone, desktop = sorted(found, key=lambda view: view["width"])
     for view in (phone, desktop):
         assert view["overflow"] == 0 and view["narrowest"] >= 300
-        assert view["decoded"] == [True] * 9
+        assert view["decoded"] == [True] * 8
+        assert view["answerEnds"] < 700
         assert view["scripts"] == 0 and HOSTILE in view["text"]
     assert (phone["columns"], desktop["columns"]) == (1, 3)
+
+
+def test_every_table_and_figure_compiles_and_fits_in_a_two_column_paper(report, tmp_path):
+    pdflatex = need_program("pdflatex", "texlive-latex-recommended")
+    folder = report.parent / "figures"
+    prose = "a claim's reason, of 20 µs ± 1 % and ≥ \N{GREEK SMALL LETTER RHO}, " * 12
+    claims = [
+        Claim(HOSTILE * 2, prose[:90], prose, "holds", prose, paper=str(n)) for n in range(26)
+    ]
+    wide = Table(name="wide", title="Wide", rows=[{f"Column {n} (µs)": n / 7 for n in range(30)}])
+    (tmp_path / "more.tex").write_text(to_latex(claims_table(claims)) + to_latex(wide))
+    inputs = "".join(rf"\input{{{path}}}\clearpage" for path in (*folder.glob("*.tex"), "more"))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
+        rf"\graphicspath{{{{{folder}/}}}}\begin{{document}}Text.{inputs}\end{{document}}"
+    )
+    argv = [pdflatex, "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(
+        argv, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False
+    )
+    assert done.returncode == 0, done.stdout[-2000:]
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert not re.findall(r"Overfull.*|Float too large.*", log)
 
 
 def test_invalid_trials_fold_away_by_cause(tmp_path):
@@ -157,7 +191,7 @@ def test_export_gives_absent_as_null_or_empty_and_warns_apart(report, cli):
         {"claim": HOSTILE, "paper_value": "40 %", "measured_value": None}
         | {"verdict": "not-measurable", "reason": "no RAPL"}
         | dict.fromkeys(("size", "rule", "needs", "paper", "standing", "parts", "preconditions"))
-        | {"figure": "cpu"}
+        | {"figure": "cpu", "size_verdict": None}
     ]
     assert "'trials'" in cli("export", report.parent, "--table", "trails", status=2).stderr
     assert "csv, json" in cli("export", report.parent, "--format", "xml", status=2).stderr

@@ -12,7 +12,7 @@ from pollbench.scenarios.papers.metronome.ramp import add_ramp_columns
 from pollbench.testbed.lab import Lab, Node
 from tests.analysis.made_up import write_run
 
-_NODE = Node("dut", tuple(range(1, 7)), ("0000:01:00.0",), ferret="/opt/ferret")
+_NODE = Node("dut", tuple(range(1, 7)), ("0000:01:00.0", "0000:01:00.1"), ferret="/opt/ferret")
 LAB = Lab("remote", _NODE, replace(_NODE, name="generator"))
 _LATE_US = {"nanosleep": 58, "nanosleep-precise": 6, "hr_sleep": 4}
 
@@ -77,6 +77,7 @@ def _forwarding(point):
             "model_distance_share": 0.03,
             "miscounted_frames": 0,
         }
+    values["lost_per_burst_frames"] = 3e4 * (point["dut"] == "xdp")
     values["package_watts"] = 22 if point["policy"] == "metronome" and not load else 30
     if point["corunner"]:
         busy = point["policy"] == "busy"
@@ -90,6 +91,7 @@ def _measure(point, rng):
     values = readings.values | (_forwarding(point) if point["dut"] else _sleeping(point))
     readings.values = {name: value * rng.gauss(1, 0.002) for name, value in values.items()}
     readings.values |= {"time_factor": 1, "full_rate_pps": 14.88e6, "window_s": 60}
+    readings.values |= {"timer_slack_us": 50, "rate_pps": _amount(point, "rate")}
     if point["policy"] == "metronome":
         readings.values |= {
             "dut_threads": point["threads"],
@@ -106,4 +108,6 @@ def write_published_run(folder):
     points = [
         {"experiment": name, **point} for name, p in prepared().items() for point in p.plan.points
     ]
-    return write_run(folder, points, _measure, repeats=3, findings=None, lab=[LAB.describe()])
+    return write_run(
+        folder, points, _measure, repeats=3, findings=None, lab=[LAB.describe()], lab_kind="remote"
+    )

@@ -55,9 +55,10 @@ def judged(figure, result):
 def test_all_eleven_hold_on_the_published_numbers_and_each_has_its_figure(published):
     result = copy.copy(published)
     findings = result.findings = Metronome().conclude(result)
-    assert [(c.verdict, c.reason) for c in findings.claims] == 11 * [
-        ("holds", "Every measured condition is met.")
-    ]
+    assert [claim.standing for claim in findings.claims] == 11 * ["holds"]
+    related = " ".join(claim.reason for claim in findings.claims)
+    for text in ("in both directions", "nanosleep adds at 1us", "XDP's loss per burst"):
+        assert text in related
     views, data = {view.name: view for view in findings.views}, Dataset([result])
     for figure in CLAIMS:
         sources = {row["source"] for row in draw(views[figure], data).data}
@@ -127,6 +128,26 @@ def test_a_claim_says_what_the_lab_lacks(published):
     assert "not be fair: on veth" in judged("against-xdp", virtual).reason
 
 
+@pytest.mark.parametrize(
+    ("figure", "values", "why"),
+    [
+        ("sleep-length", {"timer_slack_us": 0}, "0 µs of slack"),
+        ("ring-loss", {"rate_pps": 2e6}, "fills in 512 µs"),
+        ("against-polling", {"dut_useful_cores": 1, "loss_ratio": 0.3}, "hardly ever idle"),
+    ],
+)
+def test_an_unfair_set_up_gets_no_verdict(published, figure, values, why):
+    claim = judged(figure, changed(published, {}, **values))
+    assert claim.verdict == "not-measurable" and why in claim.reason
+
+
+def test_no_loss_on_a_deep_ring_is_not_the_papers_no_loss(published):
+    deep = copy.copy(published)
+    deep.records = [replace(t, point=t.point | {"ring_size": 16384}) for t in published.records]
+    claim = judged("vacation-target", deep)
+    assert claim.standing == "holds in part" and "but on 16384 slots" in claim.reason
+
+
 def test_sharing_is_not_judged_with_a_starved_corunner_or_a_deep_ring(published):
     starved = changed(published, BUSY, corunner_cpu_cores=0.001, loss_ratio=0)
     deep = changed(published, BUSY, loss_ratio=0)
@@ -148,7 +169,7 @@ def test_threads_that_share_cpus_are_quoted_and_not_judged(published):
     small.manifest = replace(published.manifest, lab=[{"dut": {"cores": [1, 2, 3]}}])
     vacations, races = judged("vacation-distribution", small), judged("long-timeout", small)
     assert (vacations.verdict, races.verdict) == ("not-measurable", "holds")
-    assert "the DUT has 3" in vacations.reason and "5 threads (shared CPUs)" in vacations.reason
+    assert "the DUT has 3" in vacations.reason and "gap with 5 threads" in vacations.reason
     assert "in part only: 6 threads" in races.reason
 
 

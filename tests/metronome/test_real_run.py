@@ -32,6 +32,6 @@ def test_a_short_run_measures_and_judges(quick, tmp_path):
 
     claims = {claim.figure: claim for claim in result.findings.claims}
     assert len(claims) == 11
-    assert "frames miscounted: 0" in claims["flow-monitor"].measured_value
+    assert "frames miscounted: 0" in claims["flow-monitor"].reason
     # One repeat gives no interval, and an experiment that did not run gives nothing.
     assert claims["flow-monitor"].verdict == claims["ring-loss"].verdict == "inconclusive"

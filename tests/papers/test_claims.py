@@ -43,7 +43,13 @@ def as_published(point):
         size if isinstance(size, int) else 64 for size in (point["tx_batch"], point["rx_burst"])
     )
     latency_us = (10 + tx + 100 / rx) * (1 if isinstance(point["tx_batch"], int) else 0.5)
-    return {"rx_pps": 1e7 / (1 + 4 / tx + 4 / rx), "latency_mean_us": latency_us, "rate_pps": 1e5}
+    return {"rx_pps": 1e7 / (1 + 4 / tx + 4 / rx), "latency_mean_us": latency_us} | {
+        "rate_pps": 1e5,
+        "batcher_decisions": 2,
+        "dut_rx_packets": 1e5 * min(rx, 8),
+        "dut_polls": 2e5,
+        "dut_empty_polls": 1e5,
+    }
 
 
 @functools.cache
@@ -53,7 +59,7 @@ def planned(study):
     for name, kind in study.experiments().items():
         points = prepare(kind(), LAB, Scale("quick"), {}).plan.points
         (searched if issubclass(kind, ZeroLoss) else swept).extend(
-            {"experiment": name, **point} for point in points
+            {"experiment": name, **point, "link": "cable"} for point in points
         )
     return swept, searched
 
@@ -77,6 +83,7 @@ def made_up(folder, study, where=None, column=None, factor=1, only=None):
         lambda point, rng: Readings(values(point, rng)),
         REPEATS,
         findings=lambda _: Findings(results=rows),
+        lab_kind="remote",
     )
 
 
@@ -85,7 +92,8 @@ def test_every_claim_holds_on_the_published_figures_and_has_its_figure(study, tm
     result = made_up(tmp_path, study)
     findings = study().conclude(result)
     assert {claim.verdict for claim in findings.claims} == {"holds"}
-    assert not any("in part" in claim.reason for claim in findings.claims)
+    # The long windows are left to profile=paper.
+    assert {c.figure for c in findings.claims if "in part" in c.reason} <= {"batch-window"}
     shown = {claim.figure for claim in findings.claims}
     findings.views[:] = [view for view in findings.views if view.name in shown]
     result.findings = findings
@@ -126,6 +134,27 @@ def test_each_condition_can_fail(study, number, where, column, factor, contradic
     result = made_up(tmp_path, study, where, column, factor)
     claim = judge(study.papers[0].claims[number], Evidence(result))
     assert claim.verdict == "fails" and contradicted in claim.reason
+
+
+@pytest.mark.parametrize(
+    ("number", "where", "column", "factor", "why"),
+    [
+        (0, {"rx_burst": 64}, "dut_rx_packets", 0.5, "4.00 packets with a burst of 64"),
+        (1, {"batch_window": "100ms"}, "batcher_decisions", 0, "no window of 100ms ended"),
+    ],
+)
+def test_settings_that_behave_alike_get_no_verdict(number, where, column, factor, why, tmp_path):
+    result = made_up(tmp_path, TxBatching, where, column, factor)
+    claim = judge(TxBatching.papers[0].claims[number], Evidence(result))
+    assert claim.verdict == "not-measurable" and why in claim.reason
+
+
+def test_kernel_paths_are_not_judged_on_veth(tmp_path):
+    result = made_up(tmp_path, KernelPolling)
+    for trial in result.records:
+        trial.point["link"] = "veth"
+    for claim in KernelPolling.papers[0].claims:
+        assert "not be fair: veth has no interrupt" in judge(claim, Evidence(result)).reason
 
 
 def test_top_throughput_stands_in_only_where_the_lab_cannot_search(tmp_path):

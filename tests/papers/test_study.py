@@ -125,6 +125,54 @@ def test_what_the_user_asked_for_is_never_skipped(lab, tmp_path):
         pollbench.run(Scripted, out=tmp_path, policy="interrupt", link="memif")
 
 
+@pytest.fixture
+def noisy(quick, monkeypatch):
+    """Metronome's saving is `saving` of a core, and its repeats swing by a tenth."""
+
+    def measure(self, bench, point, seed):
+        measure.calls.append(point["policy"])
+        if error := measure.errors.pop(len(measure.calls), None):
+            raise error
+        own = 1 - measure.saving + 0.1 * (-1) ** seed
+        return Readings({"rx_pps": 4e6, "cpu_cores": own if point["policy"] == "metronome" else 1})
+
+    measure.calls, measure.errors = [], {}
+    monkeypatch.setattr(Scenario, "measure", measure)
+    return measure
+
+
+def repeats_of(result):
+    return result.trials.groupby(["experiment", "policy"]).size().to_dict()
+
+
+@pytest.mark.parametrize(
+    ("saving", "keys", "repeats", "verdict"),
+    [
+        (0.3, {}, 6, "holds"),
+        (0.1, {}, 18, "holds"),
+        (0, {}, 18, "inconclusive"),
+        (0.3, {"extra_time": "0s"}, 2, "inconclusive"),
+        (0.3, {"repeats": 2}, 2, "inconclusive"),
+    ],
+)
+def test_only_open_claims_get_further_repeats(noisy, tmp_path, saving, keys, repeats, verdict):
+    noisy.saving = saving
+    result = pollbench.run(Scripted, out=tmp_path, **keys)
+    counts = repeats_of(result)
+    assert (counts["policies", "busy"], counts["policies", "metronome"]) == (repeats, repeats)
+    assert counts["last", "busy"] == keys.get("repeats", 1)
+    assert result.findings.claims[0].verdict == verdict
+
+
+def test_a_study_resumed_among_its_further_repeats_ends_as_an_unbroken_one(noisy, tmp_path):
+    noisy.saving, noisy.errors[20] = 0.1, KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        pollbench.run(Scripted, out=tmp_path)
+    result = pollbench.run(Scripted, out=tmp_path, resume=True)
+    assert repeats_of(result)["policies", "busy"] == 18
+    assert len(noisy.calls) == len(result.records) + 1
+
+
 @pytest.mark.parametrize(("cost_us", "vacation"), [(2, "10us"), (38, "80us")])
 def test_sleep_times_grow_with_the_cost_of_a_sleep_and_never_shrink(cost_us, vacation):
     assert Scale("quick", lambda *_: [cost_us, 1]).time("10us") == vacation

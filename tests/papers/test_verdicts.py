@@ -1,10 +1,13 @@
 """The rule that turns intervals into verdicts."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from pollbench.analysis.findings.claims import PaperClaim, Precondition, above, below, judge, within
-from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
-from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.findings.evidence import LOOKS, Evidence, LackingError, NoDataError
+from pollbench.analysis.statistics.stats import Estimate, t_factor
 from pollbench.analysis.store.records import Findings, Readings
 from tests.analysis.made_up import grid, write_run
 
@@ -17,7 +20,8 @@ def lacks(_):
     raise LackingError("no RAPL")
 
 
-def judged(*checks, evidence=None, **more):
+def judged(*checks, **more):
+    evidence = Evidence(SimpleNamespace(records=[]))
     return judge(PaperClaim(says="", published="", rule="", checks=checks, **more), evidence)
 
 
@@ -25,7 +29,7 @@ def judged(*checks, evidence=None, **more):
     ("checks", "verdict", "reason"),
     [
         ((MET, MET), "holds", "Every measured condition is met."),
-        ((MET, OPEN), "inconclusive", "Not settled: gain (claimed above 0)."),
+        ((MET, OPEN), "inconclusive", "Not settled: gain (claimed above 0), where"),
         ((OPEN, CONTRADICTED, MET), "fails", "Contradicted: gain (claimed above 0)."),
         ((MET, lacks), "holds", "Measured in part only: no RAPL."),
         ((lacks, MET), "not-measurable", "no RAPL. Related: gain: 2 (1 to 3, n = 5)."),
@@ -51,7 +55,7 @@ def test_an_unmet_precondition_means_no_verdict_whichever_part_it_spoils(checks)
     assert (claim.verdict, claim.measured_value, claim.parts) == ("not-measurable", None, None)
     assert "would not be fair: starved. Related: gain" in claim.reason
     unknown = judged(*checks, preconditions=[Precondition("it is fair", lacks)])
-    assert unknown.verdict == "inconclusive" and "not known whether it is fair" in unknown.reason
+    assert unknown.verdict == "inconclusive" and "not known that it is fair" in unknown.reason
 
 
 def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
@@ -61,8 +65,10 @@ def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
     assert judged(MET, slower(3)).standing == "holds"
     assert judged(MET, lacks).standing == "holds in part"
     claim = judged(MET, slower(90), lacks)
-    assert claim.standing == "direction only, in part"
-    assert "delay is 47.5 times the published" in claim.reason
+    assert (claim.standing, claim.size_verdict) == ("direction only, in part", "fails")
+    assert claim.reason.startswith("Only the direction holds.")
+    assert judged(MET, CONTRADICTED).standing == "fails in part"
+    assert "delay is 48 times the published" in claim.reason
     assert claim.parts.splitlines() == [
         "holds: gain, claimed above 0",
         "direction only: delay, claimed above 1",
@@ -87,6 +93,64 @@ def test_direction_is_kept_apart_from_size():
 )
 def test_no_change_takes_a_narrow_interval(low, high, verdict):
     assert within("", Estimate(low or 1, low, high, 3), 0.95, 1.05).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("mean", "low", "high", "verdict"),
+    [
+        (1.2, 1.01, 1.4, "holds"),
+        (1.0, 0.95, 1.05, "fails"),
+        (1.02, 1.01, 1.03, "fails"),
+        (1.08, 1.01, 1.15, "inconclusive"),
+        (1.2, 0.9, 1.5, "inconclusive"),
+    ],
+)
+def test_an_effect_too_small_to_matter_is_none(mean, low, high, verdict):
+    assert above("", Estimate(mean, low, high, 9), 1, negligible=1.1).verdict == verdict
+    mirrored = Estimate(-mean, -high, -low, 9)
+    assert below("", mirrored, -1, negligible=-1.1).verdict == verdict
+
+
+def test_parts_share_the_chance_of_failing_a_claim_by_noise():
+    def barely(evidence):
+        # Just beyond what one comparison needs.
+        half = 0.95 * t_factor(9, evidence.confidence) / t_factor(9, 1 - 0.05 / LOOKS)
+        return above("gain", Estimate(-1, -1 - half, -1 + half, 10), 0)
+
+    assert judged(barely).verdict == "fails"
+    assert judged(barely, MET, MET).verdict == "inconclusive"
+
+
+def test_an_open_part_says_what_the_lab_resolves_and_how_long_a_verdict_takes(tmp_path):
+    points = grid(experiment=["a"], rate=["1Mpps"])
+    result = write_run(tmp_path, points, repeats=10)
+    result.records = [
+        replace(t, started_at=f"2026-01-01T00:{t.index:02d}:00Z") for t in result.records
+    ]
+
+    def check(evidence):
+        evidence.use(*evidence.points("a"))
+        return above("gain", Estimate(1, -9, 11, 10), 0, "µs")
+
+    claim = PaperClaim(says="", published="", rule="", checks=(check,))
+    # An interval a tenth as wide takes about 80 times the repeats, each of two minutes.
+    assert "resolves ±10 µs, and a verdict would take about 900 repeats, or 30 hours" in (
+        judge(claim, Evidence(result)).reason
+    )
+
+
+def test_figures_of_a_disturbed_host_decide_nothing(tmp_path):
+    def measure(point, rng):
+        values = {"cpu_cores": rng.gauss(1 if point["policy"] == "busy" else 0.2, 0.001)}
+        return Readings(values | {"other_cpu_cores": 0.5 * (point["policy"] == "busy")})
+
+    def check(evidence):
+        ours, busy = (evidence.point("a", policy=name) for name in ("metronome", "busy"))
+        return below("CPU", evidence.ratio(ours, busy, "cpu_cores"), 1)
+
+    result = write_run(tmp_path, grid(experiment=["a"], rate=["1Mpps"]), measure)
+    claim = judge(PaperClaim(says="", published="", rule="", checks=(check,)), Evidence(result))
+    assert claim.verdict == "inconclusive" and "not be fair: other programs took" in claim.reason
 
 
 def test_evidence_tells_a_lack_from_a_gap_and_uses_no_unfit_trial(tmp_path):

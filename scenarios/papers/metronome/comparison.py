@@ -101,14 +101,20 @@ class BurstLoss(AgainstXdp):
         # A silence is long enough for interrupt moderation to fall back.
         length = self.scale.pick("1s", "50ms")
         bursts = {"pattern": "bursts", "burst_on": length, "burst_off": length}
-        keys = {**bursts, "rate": self.rates(_XDP_TOP), "duration": self.scale.pick("10s", "300ms")}
+        keys = {
+            **bursts,
+            "rate": self.rates(_XDP_TOP / 2),
+            "duration": self.scale.pick("10s", "300ms"),
+        }
         dpdk, _, xdp = super().variations(lab)
         return [{**dpdk, **keys, "policy": "metronome"}, {**xdp, **keys}]
 
     def trial(self, bench: Bench, point: Point, seed: int) -> Readings:
         readings = bench.measure(point, seed)
         if (loss := readings.number("loss_ratio")) is not None and point["burst_on"]:
-            frames = (readings.number("rate_pps") or 0) * point.seconds("burst_on")
+            # The rate is the mean over a burst and its silence.
+            period_s = point.seconds("burst_on") + point.seconds("burst_off")
+            frames = (readings.number("rate_pps") or 0) * period_s
             readings.set(_LOST, loss * frames if frames else None, "the bursts have no set rate")
         return readings
 
