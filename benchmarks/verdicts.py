@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pollbench
@@ -24,8 +24,7 @@ def _run(folder: Path, seed: int) -> tuple[list[Claim], float]:
     return result.findings.claims, (time.monotonic() - began_s) / 60
 
 
-def measure(folder: Path) -> Iterator[Figure]:
-    runs, minutes = zip(*(_run(folder / str(n), 1000 * n + 1) for n in range(RUNS)), strict=True)
+def figures(runs: Sequence[Sequence[Claim]], minutes: Sequence[float]) -> Iterator[Figure]:
     times = ", ".join(f"{each:.1f}" for each in minutes)
     yield Figure("Minutes, with the report", times, "at most 20", max(minutes) <= 20)
     opened = [sum(claim.verdict == "inconclusive" for claim in run) for run in runs]
@@ -35,6 +34,14 @@ def measure(folder: Path) -> Iterator[Figure]:
     yield Figure("Claims that both hold and fail", str(torn), "none", not torn)
     # Those that the lab can never measure agree for nothing.
     measurable = [counts for counts in by_claim if counts.keys() != {"not-measurable"}]
-    agreeing, total = sum(max(counts.values()) for counts in measurable), RUNS * len(measurable)
+    agreeing, total = (
+        sum(max(counts.values()) for counts in measurable),
+        len(runs) * len(measurable),
+    )
     name = "Verdicts that are their claim's most common, over the measurable claims"
     yield Figure(name, f"{agreeing} of {total}", "at least 9 in 10", agreeing >= 0.9 * total)
+
+
+def measure(folder: Path) -> Iterator[Figure]:
+    runs, minutes = zip(*(_run(folder / str(n), 1000 * n + 1) for n in range(RUNS)), strict=True)
+    yield from figures(runs, minutes)

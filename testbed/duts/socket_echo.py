@@ -94,10 +94,11 @@ def _validate(lab: Lab, point: Point) -> None:
         raise InputError("place=guest cannot run on a lab of guests", "Use place=host there.")
 
 
-def _build_guest_image() -> None:
+def _check_guest(rig: Rig, point: Point) -> None:
     from pollbench.testbed.guests.image import build_image
 
-    build_image()
+    release = build_image().kernel_release
+    receive_paths.require_release(f"the guest on {rig.dut.name}", release, point)
 
 
 def _needs(rig: Rig, point: Point) -> list[str]:
@@ -105,7 +106,7 @@ def _needs(rig: Rig, point: Point) -> list[str]:
     receive_paths.require(rig.dut, rig.facts[rig.dut.name]["kernel"], point)
     if point["place"] == "guest":
         require_programs(rig.dut, **{"qemu-system-x86_64": "qemu-system-x86"}, ssh="openssh-client")
-        _build_guest_image()
+        _check_guest(rig, point)
     return programs
 
 

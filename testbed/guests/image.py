@@ -30,6 +30,7 @@ class Image:
     # The private key that the guests' user accepts, and their own public key.
     key: Path
     host_key: str
+    kernel_release: str = ""
 
 
 def _build_natively(tree: Path, listen: Listener) -> None:
@@ -100,4 +101,5 @@ def build_image(listen: Listener = lambda event: None) -> Image:
             listen(Event("task", "image", "Write the disk"))
             _write_disk(tree, disk)
     host_key = (tree / HOST_KEY).read_text().split()[:2]
-    return Image(disk, tree / "boot/grub/loader.img", key, " ".join(host_key))
+    loader = tree / "boot/grub/loader.img"
+    return Image(disk, loader, key, " ".join(host_key), trees.kernel_release(tree))

@@ -70,15 +70,19 @@ PATHS: Mapping[str, ReceivePath] = {
 }
 
 
-def require(host: Host, release: str, point: Point) -> None:
-    """Raise unless the host's kernel has the point's receive path."""
-    name = point.text("receive_path")
+def require_release(machine: str, release: str, point: Point) -> None:
     version = tuple(map(int, re.findall(r"\d+", release)[:2]))
-    if name == "threaded-busy-poll" and version < _THREADED_BUSY_POLL_SINCE:
+    if point["receive_path"] == "threaded-busy-poll" and version < _THREADED_BUSY_POLL_SINCE:
         raise LabError(
-            f"threaded-busy-poll needs Linux 6.19 or later, and {host.name} runs {release}",
+            f"threaded-busy-poll needs Linux 6.19 or later, and {machine} runs {release}",
             "On 6.1 to 6.12, receive_path=kbp is its nearest relative.",
         )
+
+
+def require(host: Host, release: str, point: Point) -> None:
+    """Raise unless the host's kernel has the point's receive path."""
+    require_release(host.name, release, point)
+    name = point.text("receive_path")
     if PATHS[name].uses_kbp and not host.call(kbp.is_installed):
         raise LabError(
             f"{host.name} has no kbp module for Linux {release}",

@@ -88,7 +88,7 @@ def test_the_page_explains_itself(report):
         "this host has no BMC",
         "Not drawn",
         "ab" * 32,
-        "starts of the DUT. At a typical",
+        "Of 30 trials",
         "Loss is zero",
     ):
         assert text in page
@@ -154,6 +154,7 @@ def test_invalid_trials_fold_away_by_cause(tmp_path):
 def test_a_run_cut_short_is_reported_from_its_trials(tmp_path):
     page = write_report([write_run(tmp_path, measure=cpu_only, findings=None)]).read_text()
     assert "did not finish" in page and "less CPU" in page and "<img" in page
+    assert "from 5 starts of the DUT. At a typical point" in page
 
 
 def test_a_run_without_trials_still_has_a_report(tmp_path):

@@ -1,8 +1,29 @@
 """The scenario on the local lab, with the experiments that measure in their own way."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import pollbench
+from pollbench.scenarios.framework.experiment import prepare
+from pollbench.scenarios.framework.scale import Scale
+from pollbench.scenarios.papers.metronome.sharing import SharedCores
+from pollbench.testbed.trials.bench import Checked
+from tests.metronome.made_up import LAB
+
+
+def test_profile_paper_does_without_the_papers_sleep_where_busy_polling_is_planned_apart():
+    class NoModule:
+        rig = SimpleNamespace(lab=LAB)
+
+        def check(self, points):
+            if any(point["sleep"] == "hr_sleep" for point in points):
+                raise pollbench.LabError("no module", "Load it.")
+            return Checked()
+
+    found, swept = prepare(SharedCores(), LAB, Scale("paper"), {}, NoModule()), []
+    found.experiment.run(SimpleNamespace(plan=found.plan, sweep=swept.extend))
+    assert {point["sleep"] for point in swept} == {None, "nanosleep-precise"}
 
 
 def test_a_short_run_measures_and_judges(quick, tmp_path):

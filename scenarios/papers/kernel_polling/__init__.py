@@ -1,6 +1,6 @@
 """The evaluation of Fujimoto et al.'s EE-KBP, beside the mainline kernel's paths, XDP and DPDK."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.errors import InputError
@@ -41,6 +41,8 @@ CONFIGURATIONS: Mapping[str, Keys] = {
     "dpdk-busy": {"dut": "dataplane", "policy": "busy"},
     "dpdk-metronome": {"dut": "dataplane", "policy": "metronome"},
 }
+# Each start of such a DUT boots one.
+_GUEST_BOOT_S = 12
 _KEYS_THAT_THEY_SET = ("dut", "receive_path", "policy", "frequency_control")
 _CONFIGURATION = Param(
     "configuration", Choice(*CONFIGURATIONS), "napi", "a DUT and its path", "dut"
@@ -63,6 +65,11 @@ def _of_napi(lab: Lab, scale: Scale, published: str, share: float) -> str:
 class _Configured(Experiment):
     defaults = {"configuration": list(CONFIGURATIONS)}
     optional = ("configuration",)
+
+    def estimate_s(self, plan: Plan) -> Sequence[float]:
+        trials_s = super().estimate_s(plan)
+        starts = plan.repeats * sum(point["place"] == "guest" for point in plan.points)
+        return [trial_s + _GUEST_BOOT_S * starts / len(trials_s) for trial_s in trials_s]
 
     def plan(self, lab: Lab, given: Mapping[str, object]) -> Plan:
         """Of one configuration, since each is optional."""

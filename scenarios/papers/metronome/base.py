@@ -102,10 +102,12 @@ class Forwarding(Experiment):
         """A lab without the paper's sleep or governor still runs, and its figures say so."""
         caveats = []
         for key, value in (("sleep", "hr_sleep"), ("governor", "performance")):
-            if key in plan.settings:
+            points = [point.replace(**{key: value}) for point in plan.points]
+            # Points that it does not apply to, such as busy polling's, say nothing of the host.
+            if key in plan.settings or not any(point[key] for point in points):
                 continue
             try:
-                bench.check([point.replace(**{key: value}) for point in plan.points])
+                bench.check(points)
                 self._host_keys[key] = value
             except ConnectionLostError:
                 raise
