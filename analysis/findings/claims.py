@@ -127,12 +127,14 @@ def _unmet(claim: PaperClaim, evidence: Evidence) -> list[Observation]:
     """One that cannot be checked is not met either, though another run may show that it is."""
     found = []
     for precondition in claim.preconditions:
+        evidence.take_used()
         try:
             if why := precondition.why_unmet(evidence):
                 found.append(Observation("", "not-measurable", condition=why))
         except (LackingError, NoDataError) as error:
             why = f"it is not known that {precondition.says}: {error}"
-            found.append(Observation("", "inconclusive", condition=why))
+            used = evidence.take_used()
+            found.append(Observation("", "inconclusive", condition=why, rests_on=used))
     return found
 
 

@@ -3,7 +3,8 @@
 from pollbench.analysis.findings.claims import Precondition
 from pollbench.analysis.findings.evidence import Evidence
 
-_OVERLOADED_CORES, _OVERLOADED_LOSS = 0.9, 0.02
+_OVERLOADED_CORES = 0.9
+_BEHIND = {"loss_ratio": 0.02, "latency_p50_us": 1000}
 
 
 def within_capacity(*experiments: str) -> Precondition:
@@ -13,11 +14,14 @@ def within_capacity(*experiments: str) -> Precondition:
         for point in (point for name in experiments for point in evidence.points(name)):
             rate, work = point.parameters["rate"], point.estimate("dut_useful_cores")
             lanes = int(str(point.parameters.get("queues") or 1))
-            # A poller that takes one packet at a time is seldom idle either, but it loses none.
-            loss = point.estimate("loss_ratio")
+            # A poller that takes one packet at a time is seldom idle either, but it keeps up.
+            behind = any(
+                (found := point.estimate(column)) and found.mean > most
+                for column, most in _BEHIND.items()
+            )
             never_idle = rate != "max" and work and work.mean > _OVERLOADED_CORES * lanes
-            if never_idle and loss and loss.mean > _OVERLOADED_LOSS:
-                return f"at {rate} the forwarder was hardly ever idle, and lost {loss.mean:.1%}"
+            if never_idle and behind:
+                return f"at {rate} the forwarder was hardly ever idle, and fell behind"
         return None
 
     return Precondition("the load is within the forwarder's capacity", why_unmet)

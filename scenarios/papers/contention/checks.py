@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from pollbench.analysis.columns import digits
 from pollbench.analysis.findings.claims import (
     Observation,
     Precondition,
@@ -29,7 +30,7 @@ from pollbench.scenarios.papers.contention.accuracy import (
     points,
 )
 from pollbench.scenarios.papers.contention.findings import throttling_unit
-from pollbench.scenarios.papers.contention.mixes import PAPER_WORKLOADS
+from pollbench.scenarios.papers.contention.mixes import PAPER_WORKLOADS, SYN_MAX
 from pollbench.scenarios.papers.contention.model import DropCurve, Predictor, minus
 from pollbench.scenarios.papers.contention.observed import REFERENCES, ByRepeat, Case
 
@@ -113,10 +114,18 @@ def _why_no_contention(evidence: Evidence) -> None:
     control = above("", points(top), _BOUND_POINTS, "points")
     if control.verdict == "holds":
         return
+    # Only the control gets further repeats, and only while it is open.
+    evidence.take_used()
+    if control.verdict == "inconclusive":
+        evidence.use(*evidence.points("prediction", role="ramp", mix=f"MON/{SYN_MAX}"))
     ahead = outlook(replace(control, rests_on=evidence.points("prediction")), evidence)
     if top.mean <= ERROR_BOUND:
-        resolves = f"the lab resolves {control.reach}, and " if control.reach else ""
-        ahead = f"{resolves}at that size no run is long enough: it takes more cores on one cache"
+        reach = (
+            ""
+            if top.high is None
+            else f"the lab resolves ±{digits(100 * (top.high - top.mean), 2)} points, and "
+        )
+        ahead = f"{reach}at that size no run is long enough: it takes more cores on one cache"
     raise NoDataError(
         f"{HIDDEN.lower()}: that drop is {control.value} against the paper's 25"
         + (ahead and f", where {ahead}")

@@ -47,6 +47,8 @@ class Rings(Forwarding, Sliced):
         scaled = {
             "ring_size": [round(size * factor) for size in _LOSS],
             "rate": f"{factor * LINE_RATE_PPS / 1e6:g}Mpps",
+            # Stalls of the host make most of the noise, and a start costs more than it tells.
+            "duration": self.scale.pick("10s", "750ms"),
             "drain": self.scale.pick("500ms", "50ms"),
         }
         # On rings this short, any stall of the generator may spoil a trial.

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 _FLOWS_PER_PORT = 1000
 _FRAME_BYTES = 512
 _TRAFFIC: Keys = {"nf": "l4", "ip": 6, "protocol": "tcp", "size": _FRAME_BYTES}
-# The paper's forwarder tops out near 16 Gbit/s. A shared machine's capacity drifts, so under
-# `quick` it stands for more than that.
-_CAPACITY_GBPS = 20
+# The paper's forwarder tops out near 16 Gbit/s. A shared machine's capacity can halve, so
+# under `quick` it stands for about twice that.
+_CAPACITY_GBPS = 30
 _PAPER_TIMES: Keys = {"duration": "10s", "warmup": "3s", "repeats": 5}
 
 
@@ -72,7 +72,7 @@ class BatchLatency(Sliced):
     def settings(self, lab: Lab, scale: Scale) -> Sequence[Keys]:
         times = scale.pick(_PAPER_TIMES, {"duration": "250ms", "warmup": "50ms", "repeats": 5})
         # Near what the slowest setting forwards: under a lighter load no poll fills a burst.
-        rate = _rate(lab, scale, scale.pick(12, 14), tx_batch=64, rx_burst=4)
+        rate = _rate(lab, scale, scale.pick(12, 21), tx_batch=64, rx_burst=4)
         return _grid(scale, {"rate": rate, "ports": 1, **times})
 
     def conclude(self, result: "Result") -> Findings:
