@@ -42,8 +42,8 @@ RULE = (
     "if it is wholly on the other or shows that there is no effect to speak of. The intervals "
     "hold at 95 % over all the times that the run looks at them. A claim fails if any part is "
     "contradicted, and is inconclusive if any is open. It holds in part if the lab cannot measure "
-    "every part, and in direction only if an interval is wholly over twice or under half the "
-    "published value. It is not-measurable if the lab lacks something for its main part."
+    "every part, and in direction only unless its intervals are within a factor of two of the "
+    "published values. It is not-measurable if the lab lacks something for its main part."
 )
 _QUIET = "other work leaves the DUT's CPUs alone"
 
@@ -215,11 +215,22 @@ def _size_verdict(observations: Iterable[Observation]) -> Verdict | None:
 
 
 def _far(observations: Iterable[Observation]) -> list[str]:
+    """The parts that are met, and not shown to be of the published size."""
     return [
         f"{o.label} is {digits(o.far_factor, 2)} times the published"
-        for o in _having("holds", observations)
         if o.far_factor is not None
+        else f"{o.label} may be over twice or under half the published"
+        for o in _having("holds", observations)
+        if o.size_verdict in ("fails", "inconclusive")
     ]
+
+
+def _telling_first(observation: Observation) -> tuple[bool, bool, bool]:
+    return (
+        observation.verdict != "fails",
+        observation.verdict != "inconclusive",
+        observation.size_verdict in ("holds", None),
+    )
 
 
 def _standing(verdict: Verdict, found: Sequence[Observation]) -> str:
@@ -251,14 +262,14 @@ def judge(claim: PaperClaim, evidence: Evidence, paper: str = "") -> Claim:
         _sentence("Contradicted", _having("fails", found), evidence),
         _sentence("Not settled", _having("inconclusive", found), evidence),
         f"{met}." if hearing.verdict == "holds" else "",
-        far and f"The size differs: {far}.",
+        far and f"As to size, {far}.",
         _sentence("Measured in part only", _having("not-measurable", found), evidence),
         related and f"Related: {related}.",
     ]
     return Claim(
         claim=claim.says,
         paper_value=claim.published,
-        measured_value=_values(found) or None,
+        measured_value=_values(sorted(found, key=_telling_first)) or None,
         verdict=hearing.verdict,
         reason=" ".join(filter(None, reasons)),
         size=_sizes(found),

@@ -52,6 +52,7 @@ def interval_text(estimate: Estimate, unit: str = "") -> str:
     bounds = "no interval"
     if estimate.low is not None and estimate.high is not None:
         bounds = outward(estimate.low * factor, estimate.high * factor)
+        bounds = "alike in all" if math.isclose(estimate.low, estimate.high) else bounds
     value = f"{resolved(estimate, factor)} {unit}".strip()
     return f"{value} ({bounds}, n = {estimate.n})"
 

@@ -92,14 +92,15 @@ def _size_plot(parts: Sequence[str]) -> Plot:
     return Plot(
         name="sizes",
         title="Our figures over the published ones",
-        note="For each judged claim that has published values, the part that is least like them.",
+        note="For each judged claim that has published values, the part that is least like them, "
+        "of those with the same sign. The intervals are the verdicts' own.",
         table="results",
         where={"finding": "size"},
         x="part",
         y=[_SIZE],
         style="bars",
         y_log=True,
-        references=[Curve(label="published", x=[], y=ones, names=list(parts), source="published")],
+        references=[Curve(label="published", x=[], y=ones, names=list(parts), source="base")],
     )
 
 

@@ -4,8 +4,10 @@ import pytest
 from tests.analysis.made_up import grid, plausible, write_run
 
 from pollbench.analysis.columns import describe
+from pollbench.analysis.findings.sentences import overall_sentence
 from pollbench.analysis.statistics.points import distinguishing, group, select, trial_points
 from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.store.histogram import Histogram
 from pollbench.cli.tables import print_findings
 
 
@@ -133,3 +135,34 @@ def test_rounding_never_hides_a_small_loss_or_a_narrow_interval():
     assert (
         describe("cpu_cores").cell(Estimate(1, 0.99999, 1.00001, 5)) == "1 (0.999\N{EN DASH}1.01)"
     )
+
+
+@pytest.mark.parametrize(
+    ("estimate", "cell"),
+    [
+        (Estimate(6413, 1200, 19000, 3), "6400 (1200\N{EN DASH}19,000)"),
+        (Estimate(37.54, 29, 49, 5), "38 (29\N{EN DASH}49)"),
+        (Estimate(37.54, 37, 38.2, 5), "37.5 (37\N{EN DASH}38.2)"),
+    ],
+)
+def test_digits_follow_the_precision(estimate, cell):
+    assert describe("latency_p50_us").cell(estimate) == cell
+
+
+def test_the_answer_spans_the_rates_and_is_withheld_where_frames_were_lost(tmp_path):
+    answer = overall_sentence(trial_points(write_run(tmp_path / "clean")))
+    assert answer.startswith("CPU and median latency from 10kpps to 1Mpps: busy takes ")
+    assert answer.endswith("metronome takes 0.2 cores for 130 µs.")
+
+    def lossy(point, rng):
+        readings = plausible(point, rng)
+        readings.values["loss_ratio"] = 0.1
+        return readings
+
+    assert not overall_sentence(trial_points(write_run(tmp_path / "lossy", measure=lossy)))
+
+
+def test_a_trimmed_mean_leaves_out_the_slowest():
+    histogram = Histogram.of([(10, 45), (20, 45), (1e6, 10)])
+    assert histogram.trimmed_mean_ns(90) == 15
+    assert Histogram().trimmed_mean_ns(90) is None

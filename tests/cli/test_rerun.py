@@ -52,6 +52,39 @@ def test_a_result_is_repeated_elsewhere_with_its_own_files_and_compared(
     assert Path("routes.txt").read_text() == "changed"
 
 
+STUDY = """
+from pathlib import Path
+from pollbench.analysis.findings.claims import PaperClaim, below
+from pollbench.analysis.store.records import Readings
+from pollbench.scenarios.framework.experiment import Experiment
+from pollbench.scenarios.framework.study import Paper, Study
+
+class Cost(Experiment):
+    name = "cost"
+    defaults = {"repeats": 2}
+
+    def measure(self, bench, point, seed):
+        return Readings({"cpu_cores": float(Path("cores.txt").read_text())})
+
+def cheap(evidence):
+    return below("CPU", evidence.mean(evidence.point("cost"), "cpu_cores"), 0.5)
+
+class Mine(Study):
+    claim = PaperClaim(says="It is cheap", published="", rule="", checks=(cheap,))
+    papers = (Paper("A", "B.", (Cost,), [claim]),)
+"""
+
+
+def test_a_study_is_compared_by_its_verdicts(cli, quick, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(STUDY)
+    Path("cores.txt").write_text("0.2")
+    cli("run", "mine.py", "--out", "first")
+    assert "1 of 1 verdicts agree" in cli("rerun", "first", "--out", "same").stdout
+    Path("cores.txt").write_text("0.9")
+    assert "holds, now fails: It is cheap" in cli("rerun", "first", "--out", "b", status=1).stdout
+
+
 def test_versus_keeps_its_arms(cli, quick, tmp_path):
     words = ["--base", "nf=l2", "--new", "nf=l3", "--within", "1s", "--out", tmp_path]
     cli("versus", *words, link="replay", rate="max", duration="20ms", repeats=2, status=(0, 1))

@@ -90,7 +90,7 @@ def test_a_study_scales_its_rates_and_skips_what_the_lab_lacks(lab, tmp_path, cl
     assert (caveats["policies"], caveats["last"]) == (["Scripted."], [])
     assert Scripted().conclude(result).claims == result.findings.claims
     table = cli("export", tmp_path, "--table", "claims", "--format", "md").stdout
-    assert "| metronome | less | CPU: 0.2 (0.2 to 0.2, n = 2) | holds |" in table
+    assert "| metronome | less | CPU: 0.2 (alike in all, n = 2) | holds |" in table
 
 
 def test_the_profile_paper_calibrates_nothing(lab, tmp_path):

@@ -62,7 +62,9 @@ def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
     def slower(low):
         return lambda _: above("delay", Estimate(low + 5, low, low + 10, 5), 1, published=2)
 
-    assert judged(MET, slower(3)).standing == "holds"
+    alike = above("delay", Estimate(3, 2.5, 3.5, 5), 1, published=2)
+    assert judged(MET, lambda _: alike).standing == "holds"
+    assert judged(MET, slower(3)).standing == "direction only"
     assert judged(MET, lacks).standing == "holds in part"
     claim = judged(MET, slower(90), lacks)
     assert (claim.standing, claim.size_verdict) == ("direction only, in part", "fails")
