@@ -1,11 +1,11 @@
 """How often each kind of check of a claim finds an effect between arms that are the same.
 
-The trials are real, and are judged as a study would: at each look, until there is a verdict. Every
-pair of arms is judged from three starting points, so the judgements share their trials.
+The trials are real, and are judged as a study would: at each look, until there is a verdict. The
+arms of a repeat are alike, so each judgement deals them anew; the judgements share their trials.
 """
 
 import copy
-import itertools
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,6 +29,7 @@ _ARMS, _LOOKS = range(6), (3, 9, 27)
 _ARM = Param("arm", Count(0, len(_ARMS)), None, "changes nothing, but restarts the DUT", "dut")
 _SAME = {"arm": _ARMS, "duration": "200ms", "warmup": "50ms", "repeats": _LOOKS[-1]}
 _METRONOME = {**_SAME, "policy": "metronome", "vacation": "10us", "long_timeout": "500us"}
+_JUDGEMENTS = 600
 _DROP_ARMS, _DROP_LOOKS = 5, _LOOKS[:2]
 
 
@@ -65,36 +66,44 @@ class Nulls(Study):
     papers = (Paper("Nulls", "", (Whole, Saturated, Lossy, Drops), ()),)
 
 
-def _compare(kind: str, name: str, column: str, a: int, b: int, evidence: Evidence) -> Observation:
-    first, second = (evidence.point(name, arm=arm) for arm in (a, b))
+def _compare(kind: str, name: str, column: str, evidence: Evidence) -> Observation:
+    first, second = (evidence.point(name, arm=arm) for arm in (0, 1))
     if kind == "difference":
         return above(kind, evidence.difference(first, second, column), 0)
     ratio = evidence.ratio(first, second, column)
     return above(kind, ratio, 1) if kind == "ratio" else within(kind, ratio, 0.95, 1.05)
 
 
-def _order(arm: int, evidence: Evidence) -> Observation:
+def _order(evidence: Evidence) -> Observation:
     drops: list[observed.ByRepeat] = [{} for _ in range(_DROP_ARMS)]
     for trial in evidence.result.records:
         if (drop := trial.number("flow0_drop_share")) is not None and trial.valid:
             drops[int(str(trial.point["arm"]))][trial.repeat] = drop
-    others = (other for other in range(_DROP_ARMS) if other != arm)
-    return checks.leads(evidence, {str(other): (drops[arm], drops[other]) for other in others})
+    return checks.leads(evidence, {str(n): (drops[0], drops[n]) for n in range(1, _DROP_ARMS)})
 
 
 def _verdicts(
     result: Result,
-    trials: Sequence[Trial],
+    rounds: Sequence[Sequence[Trial]],
     check: Callable[[Evidence], Observation],
     looks: Sequence[int],
-) -> Iterator[str]:
+    arms: int = 2,
+) -> list[str]:
     claim, seen = PaperClaim(says="", published="", rule="", checks=(check,)), copy.copy(result)
-    for start in range(0, looks[-1], looks[-1] // 3):
+    dealer, found = random.Random(1), list[str]()
+    for _ in range(_JUDGEMENTS):
+        start = dealer.randrange(len(rounds))
+        dealt = [
+            replace(trial, repeat=repeat, point=trial.point | {"arm": arm})
+            for repeat, own in enumerate([*rounds[start:], *rounds[:start]])
+            for arm, trial in enumerate(dealer.sample(own, min(arms, len(own))))
+        ]
         for repeats in looks:
-            seen.records = [t for t in trials if (t.repeat - start) % looks[-1] < repeats]
+            seen.records = [trial for trial in dealt if trial.repeat < repeats]
             if (verdict := judge(claim, Evidence(seen)).verdict) != "inconclusive":
                 break
-        yield verdict
+        found.append(verdict)
+    return found
 
 
 def _figure(name: str, verdicts: Sequence[str], effects: Sequence[str]) -> Figure:
@@ -113,23 +122,23 @@ def judge_nulls(result: Result, drops: Result) -> Iterator[Figure]:
         ("difference", Lossy, "loss_ratio"),
         ("sameness", Saturated, "rx_pps"),
     ):
-        own, found = result.part(experiment.name).records, list[str]()
-        for pair in itertools.combinations(_ARMS, 2):
-            check = partial(_compare, kind, experiment.name, column, *pair)
-            found += _verdicts(result, [t for t in own if t.point["arm"] in pair], check, _LOOKS)
+        own = [trial for trial in result.part(experiment.name).records if trial.valid]
+        rounds = [[t for t in own if t.repeat == repeat] for repeat in range(_LOOKS[-1])]
+        found = _verdicts(result, rounds, partial(_compare, kind, experiment.name, column), _LOOKS)
         effects = ["fails"] if kind == "sameness" else ["holds", "fails"]
         yield _figure(f"Effects found by a {kind} of {column}", found, effects)
-    dealt = [
-        replace(t, repeat=t.repeat // _DROP_ARMS, point=t.point | {"arm": t.repeat % _DROP_ARMS})
-        for t in drops.records
-    ]
-    orders = (_verdicts(drops, dealt, partial(_order, a), _DROP_LOOKS) for a in range(_DROP_ARMS))
-    found = list(itertools.chain(*orders))
+    own = [trial for trial in drops.records if trial.valid]
+    rounds = [[t for t in own if t.repeat // _DROP_ARMS == n] for n in range(_DROP_LOOKS[-1])]
+    found = _verdicts(drops, rounds, _order, _DROP_LOOKS, _DROP_ARMS)
     yield _figure("Effects found by an order of five drops", found, ["holds", "fails"])
 
 
-def measure(folder: Path) -> Iterator[Figure]:
+def run_nulls(folder: Path) -> tuple[Result, Result]:
     arms = pollbench.run(Nulls, out=folder / "arms", experiment=["whole", "saturated", "lossy"])
     starts = _DROP_ARMS * _DROP_LOOKS[-1]
     drops = pollbench.run(Nulls, out=folder / "drops", experiment="drops", repeats=starts)
-    yield from judge_nulls(arms, drops)
+    return arms, drops
+
+
+def measure(folder: Path) -> Iterator[Figure]:
+    yield from judge_nulls(*run_nulls(folder))

@@ -79,7 +79,7 @@ def _draw_bar(canvas: Canvas, axes: Axes, rank: int, bar: Line, name: str, y: Co
     estimate = point.estimate(name)
     value = ("≥" * bool(point.limit(name)) + resolved(estimate, y.factor)) if estimate else "absent"
     # In a column of their own, where no interval or published mark runs through them.
-    axes.text(1.02, rank, value, va="center", size=6.5, transform=axes.get_yaxis_transform())
+    axes.text(1.04, rank, value, va="center", size=6.5, transform=axes.get_yaxis_transform())
     if estimate is None:
         return
     mean = estimate.mean * y.factor

@@ -149,5 +149,6 @@ class Canvas:
         self.figure.set_size_inches(WIDTH_INCHES, height)
         self.figure.text(0.015, 0.03 / height, "\n".join(foot), size=6, color="#333", va="bottom")
         area = (0, bottom / height, 1, panels_inches / height)
-        ConstrainedLayoutEngine(rect=area).execute(self.figure)
+        # First, since it moves labels outwards, and the layout has to make room for that.
         self.figure.align_ylabels()
+        ConstrainedLayoutEngine(rect=area).execute(self.figure)

@@ -136,7 +136,7 @@ def draw_series(view: SeriesPlot, data: Dataset) -> Canvas | None:
         set_scale(axes, "y", values, log=False)
         axes.set_ylabel(wrapped(column.heading, 22))
         if min(values) >= 0:
-            axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
+            axes.set_ylim(0, axes.get_ylim()[1] * 1.08 if any(values) else 1)
     canvas.panels[-1].set_xlabel(describe("t_s").heading)
     if absent := [name for series, name in view.panels if (series, name) not in panels]:
         canvas.notes.append(f"Not measured: {', '.join(absent)}.")

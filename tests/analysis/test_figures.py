@@ -89,6 +89,14 @@ def test_bars_keep_their_labels_inside_the_figure(data):
     assert min(label.get_window_extent().x0 for label in axes.get_yticklabels()) >= 0
 
 
+def test_a_long_label_beside_short_ticks_stays_inside_the_figure(tmp_path):
+    values = {"offered_pps": 3e6, "dut_cycles": 1e9}
+    result = write_run(tmp_path, measure=lambda *_: Readings(dict(values)), repeats=1)
+    canvas = draw(plot(y=list(values)), Dataset([result]))
+    canvas.figure.canvas.draw()
+    assert min(axes.yaxis.label.get_window_extent().x0 for axes in canvas.panels) >= 0
+
+
 def test_a_policy_has_one_colour_and_every_line_its_own_marker():
     lines = [{"policy": "busy"}, {"policy": "metronome"}, {"policy": "metronome"}, {"dut": "xdp"}]
     together = looks(lines)
