@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pollbench.analysis.findings.summary import headline_table
+from pollbench.analysis.findings.summary import headline_table, ratio_plot
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import label, trial_points
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Claim, Findings
-from pollbench.analysis.views import Curve, Plot, Row, Table, View
+from pollbench.analysis.views import Plot, Row, Table, View
 
 _NOT_SETTINGS = ("experiment", "status", "reason")
 _SIZE = "ours_over_published"
@@ -88,19 +88,13 @@ def _size_row(part: str, share: Estimate) -> Row:
 
 
 def _size_plot(parts: Sequence[str]) -> Plot:
-    ones = [1.0] * len(parts)
-    return Plot(
-        name="sizes",
-        title="Our figures over the published ones",
+    return replace(
+        ratio_plot(
+            "sizes", "Our figures over the published ones", "part", _SIZE, parts, "published"
+        ),
         note="For each judged claim that has published values, the part that is least like them, "
         "of those with the same sign. The intervals are the verdicts' own.",
-        table="results",
         where={"finding": "size"},
-        x="part",
-        y=[_SIZE],
-        style="bars",
-        y_log=True,
-        references=[Curve(label="published", x=[], y=ones, names=list(parts), source="base")],
     )
 
 

@@ -17,7 +17,7 @@ from pollbench.analysis.statistics.points import (
 )
 from pollbench.analysis.statistics.stats import INTERVAL_NAME
 from pollbench.analysis.store.records import FIXED_COLUMNS, Findings
-from pollbench.analysis.views import HistogramPlot, Plot, Row, SeriesPlot, Table, View
+from pollbench.analysis.views import Curve, HistogramPlot, Plot, Row, SeriesPlot, Table, View
 
 _POWER = ("package_watts", "system_watts")
 _SHORT_HEADINGS = {
@@ -155,6 +155,21 @@ def metric_plot(
             y_log=ordered and y[0].startswith("latency") and _wide(means),
         )
     ]
+
+
+def ratio_plot(name: str, title: str, x: str, y: str, names: Sequence[str], one: str) -> Plot:
+    """A column of ratios in `results`, for these names in `x`. The mark at 1 is labelled `one`."""
+    marks = Curve(label=one, x=[], y=[1.0] * len(names), names=list(names), source="base")
+    return Plot(
+        name=name,
+        title=title,
+        table="results",
+        x=x,
+        y=[y],
+        style="bars",
+        y_log=True,
+        references=[marks],
+    )
 
 
 def metric_plots(points: Sequence[Repeats], table: str = "trials") -> list[Plot]:

@@ -6,12 +6,12 @@ from pollbench.analysis.columns import Column, describe
 from pollbench.analysis.compare.arms import Judgement, arms_of
 from pollbench.analysis.compare.text import change_line
 from pollbench.analysis.findings.shortfalls import shortfalls
-from pollbench.analysis.findings.summary import headline_table, sweep_views
+from pollbench.analysis.findings.summary import headline_table, ratio_plot, sweep_views
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import BOOKKEEPING, Repeats, select, trial_points
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.store.records import Findings
-from pollbench.analysis.views import Curve, Plot, Row, Table
+from pollbench.analysis.views import Plot, Row, Table
 
 
 def _columns(name: str, estimate: Estimate | None) -> Row:
@@ -68,17 +68,7 @@ def _table(judgements: Sequence[Judgement]) -> Table:
 def _plot(judgements: Sequence[Judgement]) -> Plot:
     drawn = [each.change.metric for each in judgements if each.change.ratio]
     names = list(dict.fromkeys(drawn))
-    ones = [1.0] * len(names)
-    return Plot(
-        name="versus-ratios",
-        title="New over base",
-        table="results",
-        x="metric",
-        y=["ratio"],
-        style="bars",
-        y_log=True,
-        references=[Curve(label="no change", x=[], y=ones, names=names, source="base")],
-    )
+    return ratio_plot("versus-ratios", "New over base", "metric", "ratio", names, "no change")
 
 
 def _what_differs(points: Sequence[Repeats]) -> str:
