@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -98,10 +99,12 @@ class Process:
             return self._final_log
         return self._connection.call(processes.read_log, self._handle)
 
-    def failure(self, what: str) -> TrialError:
+    def _end_of_log(self) -> str:
         tail = "\n".join(self.log().strip().splitlines()[-_TAIL_LINES:])
-        log = f"; its log ends:\n{tail}" if tail else "; its log is empty"
-        return TrialError(f"the {self.label} {what}{log}")
+        return f"; its log ends:\n{tail}" if tail else "; its log is empty"
+
+    def failure(self, what: str) -> TrialError:
+        return TrialError(f"the {self.label} {what}{self._end_of_log()}")
 
     def _death(self) -> TrialError:
         assert self.status is not None
@@ -153,10 +156,13 @@ class Process:
                 continue
             if message.get("event") == "error":
                 error = InputError if message["kind"] == "input" else LabError
-                cause = message["cause"]
+                cause, fix = message["cause"], message.get("fix") or ""
+                # `doctor` and `tune` may have no result folder to keep that log in.
+                if re.search(r"\bthe log\b", fix):
+                    cause += self._end_of_log()
                 for copy, original in self._command.originals.items():
                     cause = cause.replace(copy, original)
-                raise error(f"{self.label}: {cause}", message.get("fix") or "")
+                raise error(f"{self.label}: {cause}", fix)
             if message.get("event") == event:
                 return message
         if self.status is not None:

@@ -1,8 +1,10 @@
 import re
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
+from pollbench.analysis.errors import LabError
 from pollbench.testbed.doctor import wiring
 from pollbench.testbed.doctor.finding import point_with
 from pollbench.testbed.doctor.wiring import Answer, Port
@@ -66,19 +68,32 @@ def test_a_cable_that_carries_one_way_is_no_cable_and_another_speed_is_named():
     assert re.match(r"problem: .*d3 hears no port.*line_rate: 25Gbps", said(LAB, found))
 
 
-def test_the_roll_call_finds_crossed_veth_pairs(quick):
+@contextmanager
+def crossed_veth_pairs():
+    """Each end has a namespace, as it would have a host. In one namespace, DPDK's af_packet
+    driver refuses a port whose pid ^ ifindex equals another program's: that is its fanout id."""
     need_root("make a network namespace")
-    with open_rig(local_lab()) as rig, own_network(rig.dut) as network:
-        for near, far in (("g0", "d1"), ("g1", "d0")):
-            network.run(f"ip link add {near} up type veth peer name {far}")
-            network.set_up(far)
+    with open_rig(local_lab()) as rig, own_network(rig.dut) as near, own_network(rig.dut) as far:
+        for own, peer in (("g0", "d1"), ("g1", "d0")):
+            near.run(f"ip link add {own} up type veth peer name {peer} netns {far.pid}")
+            far.set_up(peer)
         point, roles = point_with(rig.lab), {"generator": NEAR[:2], "dut": FAR[:2]}
         ends = {
-            role: End(
-                getattr(rig, role), packet_devices(names, point), 2, launcher=network.launcher
-            )
-            for role, names in roles.items()
+            role: End(getattr(rig, role), packet_devices(names, point), 2, launcher=net.launcher)
+            for (role, names), net in zip(roles.items(), (near, far), strict=True)
         }
         lab = replace(LAB, **{r: replace(getattr(LAB, r), ports=own) for r, own in roles.items()})
-        found = wiring.roll_call(replace(rig, lab=lab), ends)
-    assert re.match(r'problem: the cables are crossed.*\["d1", "d0"\]', said(lab, found))
+        yield replace(rig, lab=lab), ends
+
+
+def test_the_roll_call_finds_crossed_veth_pairs(quick):
+    with crossed_veth_pairs() as (rig, ends):
+        found = wiring.roll_call(rig, ends)
+    assert re.match(r'problem: the cables are crossed.*\["d1", "d0"\]', said(rig.lab, found))
+
+
+def test_a_refusal_that_points_to_the_log_quotes_it(quick):
+    with crossed_veth_pairs() as (rig, ends):
+        ends["dut"] = replace(ends["dut"], launcher=ends["generator"].launcher)
+        with pytest.raises(LabError, match=r"(?s)found no port; its log ends.*SIOCGIFINDEX"):
+            wiring.roll_call(rig, ends)
