@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from pollbench.analysis.metrics import ending, metric
 from pollbench.analysis.statistics.stats import Estimate
-from pollbench.analysis.views import Value
+from pollbench.analysis.views import Row, Value
 
 _QUANTITIES = {
     "t_s": "Time",
@@ -66,6 +66,12 @@ def number(value: Value) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def interval_columns(name: str, estimate: Estimate | None) -> Row:
+    """A figure as the table `results` stores it."""
+    values = (estimate.mean, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_ci_low", f"{name}_ci_high"), values, strict=True))
+
+
 def quantity(value: Value) -> tuple[float, str] | None:
     """A number, or a stored setting such as "200us", as an amount and its unit ("" if none)."""
     if not isinstance(value, str):
@@ -97,6 +103,11 @@ def digits(value: float, significant: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def rounded(value: float, significant: int = 2) -> float:
+    """Unlike `digits`, it also rounds before the point: 1234 is 1200."""
+    return float(f"{value:.{significant}g}")
+
+
 def resolved(estimate: Estimate, factor: float = 1) -> str:
     """A figure times `factor`, without the digits that its interval leaves open."""
     value, significant = estimate.mean * factor, 3
@@ -105,24 +116,24 @@ def resolved(estimate: Estimate, factor: float = 1) -> str:
         width = (estimate.high - estimate.low) * factor or value / 1e3
         spare = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(width)))
         significant = min(max(2 + spare, 2), 3)
-    return digits(float(f"{value:.{significant}g}"))
+    return digits(rounded(value, significant))
 
 
 def time_text(seconds: float) -> str:
     """A rough length of time, as in "3.5 hours"."""
     units = (("days", 86400), ("hours", 3600), ("minutes", 60))
     name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
-    return f"{digits(float(f'{seconds / size:.2g}'))} {name}"
+    return f"{digits(rounded(seconds / size))} {name}"
 
 
 def outward(low: float, high: float) -> str:
     """An interval as "79 to 81", rounded so that it never looks narrower than it is."""
     ends = []
-    for end, rounded in ((low, math.floor), (high, math.ceil)):
+    for end, whole in ((low, math.floor), (high, math.ceil)):
         # Two digits, or three where two would widen it by much.
         step = 10.0 ** (math.floor(math.log10(abs(end) or 1)) - 1)
         step /= 10 if high - low < 2.5 * step else 1
-        ends.append(rounded(round(end / step, 9)) * step)
+        ends.append(whole(round(end / step, 9)) * step)
     return " to ".join(map(digits, ends))
 
 
@@ -154,6 +165,15 @@ class Column:
         shown = self.fitted([value])
         sign = "+" if signed and value > 0 else ""
         return f"{sign}{digits(value * shown.factor)} {shown.unit}".rstrip()
+
+    def resolved_text(self, estimate: Estimate) -> str:
+        """The same, without the digits that its interval leaves open."""
+        shown = self.fitted([estimate.mean])
+        return f"{resolved(estimate, shown.factor)} {shown.unit}".rstrip()
+
+    def bound_text(self, high: float) -> str:
+        """An upper bound with its unit, rounded up."""
+        return f"{outward(0, high * self.factor).partition(' to ')[2]} {self.unit}".rstrip()
 
     def cell(self, estimate: Estimate | None) -> str:
         """A figure and its interval, without the unit, as in "12.3 (9.8\N{EN DASH}16)"."""

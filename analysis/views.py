@@ -56,6 +56,8 @@ class Plot(_Figure):
     y_log: bool = False
     x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
+    # What the caption calls intervals that `results` brings along, if they are not the usual.
+    interval: str = ""
     kind: Literal["plot"] = "plot"
 
 

@@ -156,7 +156,7 @@ class Energy(Scenario):
             for point in points
         ]
         figures = [
-            f"{describe(efficiency).text(own.mean)} ({point.label(keys)})"
+            f"{describe(efficiency).resolved_text(own)} ({point.label(keys)})"
             for point in points
             if (own := point.estimate(efficiency))
         ]

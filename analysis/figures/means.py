@@ -60,7 +60,7 @@ def _record(canvas: Canvas, view: Plot, lines: Sequence[Line]) -> None:
                             "at_least": point.limit(name) is not None,
                         }
                     )
-    means = f"From {sample_sizes(counts)}, with the {INTERVAL_NAME}."
+    means = f"From {sample_sizes(counts)}, with the {view.interval or INTERVAL_NAME}."
     canvas.notes.insert(0, means if max(counts) > 1 else "n = 1, so there is no interval.")
     if causes := sorted(limit for limit in limits if limit):
         canvas.notes.append(f"≥: at least this; limited by the {' or '.join(causes)}.")
@@ -75,7 +75,7 @@ def _zero_sentence(points: Sequence[Repeats], name: str) -> str:
     column = describe(name)
     bounds = [found.high for point in points if (found := point.estimate(name)) and found.high]
     if name == "loss_ratio" and bounds:
-        bound = column.text(float(f"{max(bounds):.2g}"))
+        bound = column.bound_text(max(bounds))
         return f"No frame was lost at any point, which puts the loss below {bound}."
     return f"{column.quantity} is zero at every point."
 

@@ -15,7 +15,7 @@ from pollbench.analysis.statistics.points import (
     trial_points,
 )
 from pollbench.analysis.statistics.precision import widest
-from pollbench.analysis.store.disturbance import GENERATOR_STALL, disturbance, taken_cores
+from pollbench.analysis.store.disturbance import disturbance, disturbance_by_others, taken_cores
 from pollbench.analysis.units import parse_ratio
 from pollbench.analysis.views import Row
 
@@ -67,10 +67,8 @@ def _disturbance(result: Result, points: Sequence[Repeats]) -> list[str]:
         row
         for point in points
         for row in (*point.rows, *(row for row in point.disturbed if row.get("phase")))
-        if row["disturbed"]
-        and (
-            disturbance(row, row) != GENERATOR_STALL or (row["loss_ratio"] and not row.get("phase"))
-        )
+        if disturbance_by_others(row)
+        or (row["disturbed"] and row["loss_ratio"] and not row.get("phase"))
     ]
     if used:
         found.append(

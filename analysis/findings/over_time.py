@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pollbench.analysis.columns import describe
+from pollbench.analysis.columns import describe, interval_columns
 from pollbench.analysis.statistics.points import Repeats, distinguishing
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Row, SeriesPlot, Table, View
@@ -33,18 +33,15 @@ def _of_a_day(point: Repeats) -> dict[str, Estimate]:
 
 
 def day_columns(point: Repeats) -> Row:
-    return {
-        name + end: value
-        for name, own in _of_a_day(point).items()
-        for end, value in {"": own.mean, "_ci_low": own.low, "_ci_high": own.high}.items()
-    }
+    figures = (interval_columns(*item) for item in _of_a_day(point).items())
+    return {name: value for columns in figures for name, value in columns.items()}
 
 
 def day_sentences(points: Sequence[Repeats]) -> list[str]:
     keys, said = distinguishing(points), []
     for point in points:
         if day := _of_a_day(point):
-            amounts = " and ".join(describe(name).text(own.mean) for name, own in day.items())
+            amounts = " and ".join(describe(name).resolved_text(own) for name, own in day.items())
             said.append(f"{amounts} ({point.label(keys)})" if keys else amounts)
     more = "; the report has the others" if said[_MOST_NAMED:] else ""
     return [f"A day of this load would take {'; '.join(said[:_MOST_NAMED])}{more}."] * bool(said)

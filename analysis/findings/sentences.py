@@ -1,8 +1,9 @@
 """States a sweep's finding in sentences, claiming only what the intervals support."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from pollbench.analysis.columns import describe, digits, outward
+from pollbench.analysis.columns import describe, digits, outward, rounded
 from pollbench.analysis.declarations import baseline
 from pollbench.analysis.findings.shortfalls import shortfalls
 from pollbench.analysis.statistics.points import Repeats, distinguishing, in_order, order, select
@@ -29,9 +30,9 @@ def _clause(point: Repeats, base: Repeats, column: str, what: str, verb: str = "
     ours, theirs = point.figure(column), base.figure(column)
     if not ours or not theirs:
         return None
-    text = describe(column).text
+    text = describe(column).resolved_text
     values = " against ".join(
-        ("at least " if side.limit(column) else "") + text(figure.value)
+        ("at least " if side.limit(column) else "") + text(figure.estimate())
         for side, figure in ((point, ours), (base, theirs))
     )
     values = values.replace(" cores against", " against")
@@ -48,7 +49,8 @@ def _clause(point: Repeats, base: Repeats, column: str, what: str, verb: str = "
         return f"{verb} {size} {what} ({values}{interval})"
     if column == "loss_ratio":
         return f"loses {'more' if change > 0 else 'fewer'} packets ({values})"
-    return f"{'adds' if change > 0 else 'saves'} {text(abs(change))} of {what} ({values})"
+    gap = replace(ours.difference(theirs), mean=abs(change))
+    return f"{'adds' if change > 0 else 'saves'} {text(gap)} of {what} ({values})"
 
 
 def _against(point: Repeats, base: Repeats, keys: Sequence[str]) -> str | None:
@@ -110,7 +112,7 @@ def _against_baseline(points: Sequence[Repeats], keys: Sequence[str]) -> list[st
 
 def _span(points: Iterable[Repeats], column: str) -> str:
     values = sorted(figure.value for point in points if (figure := point.figure(column)))
-    ends = dict.fromkeys(digits(float(f"{value:.2g}")) for value in (values[0], values[-1]))
+    ends = dict.fromkeys(digits(rounded(value)) for value in (values[0], values[-1]))
     return f"{' to '.join(ends)} {describe(column).unit}"
 
 
@@ -142,13 +144,13 @@ def _range(points: Sequence[Repeats], keys: Sequence[str], column: str) -> str |
     ends = [pick(found, key=lambda pair: pair[0].mean) for pick in (min, max)]
     low, high = (
         ("at least " if point.limit(column) else "")
-        + shown.text(estimate.mean)
+        + shown.resolved_text(estimate)
         + (f" ({point.label(keys)})" if point.label(keys) else "")
         for estimate, point in ends
     )
     bounds = [estimate.high for estimate, _ in found if estimate.high and not estimate.mean]
     if column == "loss_ratio" and len(bounds) == len(found):
-        return f"No frame was lost, which puts the loss below {shown.text(max(bounds))}."
+        return f"No frame was lost, which puts the loss below {shown.bound_text(max(bounds))}."
     if len(found) == 1:
         return f"{shown.quantity} is {low}."
     if ends[0][0].mean == ends[1][0].mean and not any(p.limit(column) for _, p in found):

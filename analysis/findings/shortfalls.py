@@ -47,7 +47,9 @@ def _explained_loss(point: Repeats) -> str | None:
     causes = known_causes(lambda column: any(point.samples(column)))
     if not (loss and loss.mean and causes):
         return None
-    return f"{describe('loss_ratio').text(loss.mean)} of the frames were lost: {'; '.join(causes)}"
+    return (
+        f"{describe('loss_ratio').resolved_text(loss)} of the frames were lost: {'; '.join(causes)}"
+    )
 
 
 def _each(

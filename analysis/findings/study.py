@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pollbench.analysis.columns import interval_columns
 from pollbench.analysis.findings.summary import headline_table, ratio_plot
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import label, trial_points
@@ -14,12 +15,13 @@ from pollbench.analysis.views import Plot, Row, Table, View
 
 _NOT_SETTINGS = ("experiment", "status", "reason")
 _SIZE = "ours_over_published"
+# {s} stands where a verb takes an s for one claim.
 _STANDINGS = {
-    "holds": "hold",
-    "holds in part": "hold in part",
-    "direction only": "hold in direction only",
-    "fails in part": "fail in part",
-    "fails": "fail",
+    "holds": "hold{s}",
+    "holds in part": "hold{s} in part",
+    "direction only": "hold{s} in direction only",
+    "fails in part": "fail{s} in part",
+    "fails": "fail{s}",
     "inconclusive": "inconclusive",
     "not-measurable": "not measurable on this lab",
 }
@@ -72,7 +74,11 @@ def _how(result: Result) -> list[str]:
 def _tally(claims: Sequence[Claim]) -> str:
     """By standing, so that "holds" is never said of more than was measured."""
     counts = Counter(str(claim.standing).partition(",")[0] for claim in claims)
-    said = [f"{counts[name]} {words}" for name, words in _STANDINGS.items() if counts[name]]
+    said = (
+        f"{count} {words.format(s='s' * (count == 1))}"
+        for name, words in _STANDINGS.items()
+        if (count := counts[name])
+    )
     return f"Of {len(claims)} claims: {', '.join(said)}."
 
 
@@ -83,8 +89,7 @@ def farthest(shares: Mapping[str, Estimate]) -> dict[str, Estimate]:
 
 
 def _size_row(part: str, share: Estimate) -> Row:
-    ends = {f"{_SIZE}_ci_low": share.low, f"{_SIZE}_ci_high": share.high}
-    return {"finding": "size", "part": part, "n": share.n, _SIZE: share.mean, **ends}
+    return {"finding": "size", "part": part, "n": share.n, **interval_columns(_SIZE, share)}
 
 
 def _size_plot(parts: Sequence[str]) -> Plot:
@@ -93,7 +98,8 @@ def _size_plot(parts: Sequence[str]) -> Plot:
             "sizes", "Our figures over the published ones", "part", _SIZE, parts, "published"
         ),
         note="For each judged claim that has published values, the part that is least like them, "
-        "of those with the same sign. The intervals are the verdicts' own.",
+        "of those with the same sign.",
+        interval="interval that its verdict rests on, which is at 95 % or more",
         where={"finding": "size"},
     )
 

@@ -1,22 +1,20 @@
 """The findings of `versus`: a row for each point and metric, and the verdict in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from pollbench.analysis.columns import Column, describe
+from pollbench.analysis.columns import Column, describe, interval_columns
 from pollbench.analysis.compare.arms import Judgement, arms_of
 from pollbench.analysis.compare.text import change_line
 from pollbench.analysis.findings.shortfalls import shortfalls
 from pollbench.analysis.findings.summary import headline_table, ratio_plot, sweep_views
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import BOOKKEEPING, Repeats, select, trial_points
-from pollbench.analysis.statistics.stats import Estimate
+from pollbench.analysis.statistics.stats import INTERVAL_NAME, Estimate
 from pollbench.analysis.store.records import Findings
 from pollbench.analysis.views import Plot, Row, Table
 
-
-def _columns(name: str, estimate: Estimate | None) -> Row:
-    values = (estimate.mean, estimate.low, estimate.high) if estimate else (None, None, None)
-    return dict(zip((name, f"{name}_ci_low", f"{name}_ci_high"), values, strict=True))
+_INTERVAL = "interval of each verdict, which allows for the number of metrics and an early stop"
 
 
 def _row(judgement: Judgement) -> Row:
@@ -24,12 +22,12 @@ def _row(judgement: Judgement) -> Row:
     return {
         "point": change.point,
         "metric": change.metric,
-        **_columns("ratio", change.ratio),
+        **interval_columns("ratio", change.ratio),
         "verdict": change.verdict,
         "base": change.base,
         "new": change.new,
         "n": change.difference.n,
-        **_columns("twin_ratio", judgement.twin),
+        **interval_columns("twin_ratio", judgement.twin),
         "remark": change.remark or None,
         "budget_met": judgement.new.budget_met,
         **{key: value for key, value in judgement.new.parameters.items() if key != "arm"},
@@ -61,14 +59,18 @@ def _table(judgements: Sequence[Judgement]) -> Table:
         }
         for each in judgements
     ]
-    note = "From n starts of each arm. The twin is a second copy of the base, and shows the noise."
+    note = (
+        f"From n starts of each arm, with the {_INTERVAL}. The twin is a second copy of the base, "
+        f"and shows the noise, by its {INTERVAL_NAME}."
+    )
     return Table(name="versus", title="New against base", rows=rows, note=note, headline=True)
 
 
 def _plot(judgements: Sequence[Judgement]) -> Plot:
     drawn = [each.change.metric for each in judgements if each.change.ratio]
     names = list(dict.fromkeys(drawn))
-    return ratio_plot("versus-ratios", "New over base", "metric", "ratio", names, "no change")
+    plot = ratio_plot("versus-ratios", "New over base", "metric", "ratio", names, "no change")
+    return replace(plot, interval=_INTERVAL)
 
 
 def _what_differs(points: Sequence[Repeats]) -> str:

@@ -33,7 +33,7 @@ class Contrast:
     def amounts(self) -> str:
         """As in "2 µs against 17 µs"."""
         figures = filter(None, (side.figure(self.column) for side in (self.point, self.base)))
-        return " against ".join(describe(self.column).text(figure.value) for figure in figures)
+        return " against ".join(describe(self.column).resolved_text(f.estimate()) for f in figures)
 
 
 def _alike(point: Repeats, base: Repeats, differing: Sequence[str]) -> bool:

@@ -27,3 +27,9 @@ def disturbance(point: Mapping[str, Value], values: Mapping[str, Value]) -> str 
         if cores > DISTURBING_CORES:
             return f"{who} {cores:.2f} cores of the DUT's CPUs"
     return GENERATOR_STALL if values.get("gen_backlog_frames") else None
+
+
+def disturbance_by_others(row: Mapping[str, Value]) -> str | None:
+    """For a row of `trials`: the same, unless it was only the generator's own stall."""
+    why = disturbance(row, row) if row.get("disturbed") else None
+    return None if why == GENERATOR_STALL else why

@@ -5,10 +5,11 @@ from contextlib import suppress
 from statistics import median
 from typing import TYPE_CHECKING
 
+from pollbench.analysis.columns import interval_columns
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.findings.calibration import clock_of
 from pollbench.analysis.statistics.points import Repeats, group
-from pollbench.analysis.store.disturbance import GENERATOR_STALL, disturbance
+from pollbench.analysis.store.disturbance import disturbance_by_others
 from pollbench.analysis.store.records import Trial
 from pollbench.analysis.views import Row
 from pollbench.scenarios.framework.experiment import Experiment, Keys
@@ -59,13 +60,12 @@ def _figures(found: Repeats, **columns: str) -> Row:
         reason = f"no trial was valid: {found.invalid[-1]['invalid_reason']}"
         return {"status": "stopped", "reason": reason}
     # The generator's own stalls are among the lab's limits. Other programs' work is not.
-    disturbed = any(disturbance(r, r) not in (None, GENERATOR_STALL) for r in found.rows)
+    disturbed = any(map(disturbance_by_others, found.rows))
     row: Row = {"n": len(found.rows), "disturbed": disturbed}
     for name, column in columns.items():
         if not (estimate := found.estimate(column)):
             return {"status": "skipped", "reason": f"the trials have no {column}"}
-        row |= {name: estimate.mean, f"{name}_ci_low": estimate.low}
-        row[f"{name}_ci_high"] = estimate.high
+        row |= interval_columns(name, estimate)
     return row
 
 

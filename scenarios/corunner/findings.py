@@ -49,7 +49,7 @@ def _on_the_dut(point: Repeats, alone: Sequence[Repeats]) -> str:
         for found in contrasts([point], alone, ["corunner"], "rx_pps")[:1]
     ]
     if loss := point.estimate("loss_ratio"):
-        clauses.append(f"loses {describe('loss_ratio').text(loss.mean)}")
+        clauses.append(f"loses {describe('loss_ratio').resolved_text(loss)}")
     return ", and ".join(clauses)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from pollbench.analysis.columns import digits
+from pollbench.analysis.columns import digits, rounded
 from pollbench.analysis.errors import LabError
 from pollbench.analysis.statistics.points import label
 from pollbench.analysis.units import parse_seconds
@@ -22,10 +22,6 @@ _PUBLISHED_SLEEP_COST_US = 4.76
 _ASSUMED_PPS = 1e6
 _LEAST_PPS = 10
 _SHORT = {"duration": "300ms", "warmup": "100ms", "repeats": 3}
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.2g}")
 
 
 def _peak_pps(calibrate: Calibrate, keys: Mapping[str, object]) -> float:
@@ -71,7 +67,7 @@ class Scale:
         if self._calibrate is None:
             return _ASSUMED_PPS
         if name not in self._capacities:
-            pps = self._capacities[name] = _rounded(_peak_pps(self._calibrate, keys))
+            pps = self._capacities[name] = rounded(_peak_pps(self._calibrate, keys))
             self.notes.append(
                 f"At most, the lab forwards {digits(pps / 1e6)} Mpps with {name}; "
                 "rates with those settings are shares of that."
@@ -82,7 +78,7 @@ class Scale:
         """The published rate, or under `quick` a share of the capacity with these keys."""
         if not self.quick or self._rate_given:
             return published
-        return f"{_rounded(share * self.capacity_pps(**keys)) / 1e3:g}kpps" if share else "0"
+        return f"{rounded(share * self.capacity_pps(**keys)) / 1e3:g}kpps" if share else "0"
 
     @property
     def time_factor(self) -> float:
@@ -94,7 +90,7 @@ class Scale:
             cost_us = max(
                 self._calibrate(SleepPrecision(), sleep, ("overshoot_us", "cpu_per_sleep_us"))
             )
-            self._time_factor = max(1, _rounded(cost_us / _PUBLISHED_SLEEP_COST_US))
+            self._time_factor = max(1, rounded(cost_us / _PUBLISHED_SLEEP_COST_US))
             self.notes.append(
                 f"A sleep of 10 µs costs {digits(cost_us)} µs here (the larger of its lateness and "
                 f"its CPU time) against the published {_PUBLISHED_SLEEP_COST_US} µs, so sleep "

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from pollbench.analysis import units
-from pollbench.analysis.columns import Column, describe
+from pollbench.analysis.columns import Column, describe, rounded
 from pollbench.analysis.statistics import points as stored
 from pollbench.analysis.store.records import Readings, Trial
 from pollbench.analysis.views import Row, Value
@@ -71,7 +71,7 @@ def readable(rows: Sequence[Row], headings: Mapping[str, str]) -> list[Row]:
         if not isinstance(value, float):
             return value
         # A few repeats never resolve a fourth digit.
-        return float(f"{value * describe(name).factor:.3g}")
+        return rounded(value * describe(name).factor, 3)
 
     return [
         {
@@ -151,7 +151,7 @@ def with_wait(points: Sequence[Point], wait_s: float) -> list[Point]:
         max(_SHORTEST_S, units.parse_seconds(kind.low)),
         min(_LONGEST_S, units.parse_seconds(kind.high)),
     )
-    rounded_s = min(max(float(f"{wait_s:.3g}"), least_s), most_s)
+    rounded_s = min(max(rounded(wait_s, 3), least_s), most_s)
     return [point.replace(**{key: units.format_seconds(rounded_s)}) for point in points]
 
 

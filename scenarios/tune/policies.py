@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pollbench.analysis import units
+from pollbench.analysis.columns import interval_columns
 from pollbench.analysis.errors import InputError
 from pollbench.analysis.findings.summary import headline_table
 from pollbench.analysis.result import Result
@@ -94,9 +95,7 @@ def _judge(auto: stored.Repeats, points: Sequence[stored.Repeats], keys: Sequenc
     return row | {
         "best_other": best.label(["policy", *_KNOBS]) if best else None,
         "best_other_cores": _mean(best, "cpu_cores") if best else None,
-        "extra_cores": extra.mean if extra else None,
-        "extra_cores_ci_low": extra.low if extra else None,
-        "extra_cores_ci_high": extra.high if extra else None,
+        **interval_columns("extra_cores", extra),
         "limit_cores": least[0] if least else None,
         "n": len(auto.rows),
     }

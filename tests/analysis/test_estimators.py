@@ -57,7 +57,10 @@ def test_the_finding_and_the_table_give_the_same_figure_when_a_trial_is_missing(
         return Readings({"cpu_cores": 1 if busy else rng.uniform(0.1, 0.4)})
 
     findings = write_run(tmp_path, grid(rate=["1Mpps"]), measure).findings
-    assert f"({findings.results[1]['cpu_cores']:.3g} against" in findings.summary[0]
+    # Its interval leaves a third digit open.
+    figure = f"{findings.results[1]['cpu_cores']:.2g}"
+    assert f"({figure} against" in findings.summary[0]
+    assert findings.views[0].rows[1]["CPU (cores)"].startswith(f"{figure} (")
 
 
 @pytest.mark.parametrize("column", ["cpu_cores", "latency_p99_us", "loss_ratio", "dut_wakeups"])

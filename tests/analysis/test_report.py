@@ -30,7 +30,10 @@ function inspect(frame) {
     decoded: images.map(image => image.naturalWidth > 0),
     narrowest: Math.min(...images.map(image => image.width)),
     columns: new Set([...page.querySelectorAll(".figures img")].map(image => image.x)).size,
-    answerEnds: page.querySelector(".answer figure img").getBoundingClientRect().bottom,
+    answerEnds: Math.max(
+      ...Array.from(page.querySelectorAll(".answer :is(p, img)"),
+                    part => part.getBoundingClientRect().bottom)
+    ),
     scripts: page.scripts.length,
     text: page.body.textContent,
     width: +frame.width,

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from pollbench.analysis.columns import describe
+from pollbench.analysis.columns import describe, interval_columns
 from pollbench.analysis.findings.claims import interval_text
 from pollbench.analysis.result import Result
 from pollbench.analysis.statistics.points import group, trial_points
-from pollbench.analysis.statistics.stats import INTERVAL_NAME, Estimate
+from pollbench.analysis.statistics.stats import INTERVAL_NAME
 from pollbench.analysis.store.records import Findings, Trial
 from pollbench.analysis.views import Curve, Plot, Row, Table, View
 from pollbench.scenarios.papers.contention import observed
@@ -96,10 +96,6 @@ def _profile_table(predictor: Predictor) -> Table:
     return Table(name="profiles", title="Profiles", rows=rows, note=note)
 
 
-def _with_interval(name: str, estimate: Estimate) -> Row:
-    return {name: estimate.mean, f"{name}_ci_low": estimate.low, f"{name}_ci_high": estimate.high}
-
-
 def error_rows(accuracy: Accuracy) -> list[Row]:
     return [
         {
@@ -107,9 +103,9 @@ def error_rows(accuracy: Accuracy) -> list[Row]:
             "workload": outcome.case.target,
             "beside": outcome.case.against,
             "n": outcome.error.n,
-            **_with_interval("predicted_drop_share", outcome.predicted),
-            **_with_interval("measured_drop_share", outcome.measured),
-            **_with_interval("error_share", outcome.error),
+            **interval_columns("predicted_drop_share", outcome.predicted),
+            **interval_columns("measured_drop_share", outcome.measured),
+            **interval_columns("error_share", outcome.error),
         }
         for outcome in accuracy.outcomes
     ]

@@ -80,14 +80,17 @@ def _views(points: Sequence[Repeats], size: Value, suffix: str) -> Iterator[View
 def _sentences(points: Sequence[Repeats]) -> Iterator[str]:
     rate = max((point.parameters["rate"] for point in points), key=order)
     for column in ("latency_p50_us", "latency_max_us", "cpu_cores", "interrupts_per_s"):
-        ranked = sorted(
-            (estimate.mean, str(point.parameters["configuration"]))
+        found = (
+            (estimate, point.parameters["configuration"])
             for point in select(points, rate=rate)
             if (estimate := point.estimate(column))
         )
+        ranked = sorted(found, key=lambda pair: pair[0].mean)
         if len(ranked) > 1:
             shown = describe(column)
-            low, high = (f"{shown.text(mean)} ({name})" for mean, name in (ranked[0], ranked[-1]))
+            low, high = (
+                f"{shown.resolved_text(own)} ({name})" for own, name in (ranked[0], ranked[-1])
+            )
             yield f"{shown.quantity} at {rate}: the means range from {low} to {high}."
 
 

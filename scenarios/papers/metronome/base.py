@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from pollbench.analysis.columns import rounded
 from pollbench.analysis.errors import InputError, LabError
 from pollbench.analysis.store.records import Findings, Readings
 from pollbench.analysis.views import Row, View
@@ -82,7 +83,7 @@ class Forwarding(Experiment):
         self.scale = scale
         if scale.quick:
             capacity_pps = scale.capacity_pps(**self.capacity_keys(lab))
-            self.full_rate_pps = float(f"{capacity_pps / _CAPACITY_PER_FULL_RATE:.2g}")
+            self.full_rate_pps = rounded(capacity_pps / _CAPACITY_PER_FULL_RATE)
             if _SCALING_NOTE not in scale.notes:
                 scale.notes.append(_SCALING_NOTE)
         common = {
