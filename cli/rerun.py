@@ -23,6 +23,7 @@ def rerun(
     claim that held now fails, or the reverse.
     """
     from pollbench.analysis.compare import compare
+    from pollbench.analysis.compare.claims import changed_verdicts
     from pollbench.analysis.result import Result
     from pollbench.cli.compare import exit_by, print_comparison
     from pollbench.cli.run import measure, print_plan
@@ -42,10 +43,7 @@ def rerun(
         exit_by(comparison, strict=False)
         return
     # A study scales its rates to the lab, so what two runs share is their verdicts.
-    then = {claim.claim: claim.verdict for claim in stored.findings.claims}
-    both = [(then[c.claim], c) for c in new.findings.claims if c.claim in then]
-    changed = [(verdict, claim) for verdict, claim in both if verdict != claim.verdict]
-    print_lines(f"  {verdict}, now {claim.verdict}: {claim.claim}" for verdict, claim in changed)
-    print_lines([f"{len(both) - len(changed)} of {len(both)} verdicts agree."])
-    if any({verdict, claim.verdict} == {"holds", "fails"} for verdict, claim in changed):
+    lines, overturned = changed_verdicts(stored.findings.claims, new.findings.claims)
+    print_lines(lines)
+    if overturned:
         raise typer.Exit(1)

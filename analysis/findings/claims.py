@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pollbench.analysis.columns import digits, time_text
+from pollbench.analysis.columns import digits, rounded, time_text
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError
 from pollbench.analysis.findings.observations import (
     Observation,
@@ -16,7 +16,7 @@ from pollbench.analysis.findings.observations import (
 )
 from pollbench.analysis.statistics.points import Repeats
 from pollbench.analysis.statistics.stats import Estimate
-from pollbench.analysis.store.disturbance import GENERATOR_STALL, disturbance
+from pollbench.analysis.store.disturbance import disturbance_by_others
 from pollbench.analysis.store.records import Claim, Verdict
 
 __all__ = [
@@ -43,7 +43,8 @@ RULE = (
     "hold at 95 % over all the times that the run looks at them. A claim fails if any part is "
     "contradicted, and is inconclusive if any is open. It holds in part if the lab cannot measure "
     "every part, and in direction only unless its intervals are within a factor of two of the "
-    "published values. It is not-measurable if the lab lacks something for its main part."
+    "published values and, for a ratio, of their distance from 1. It is not-measurable if the "
+    "lab lacks something for its main part."
 )
 _QUIET = "other work leaves the DUT's CPUs alone"
 
@@ -119,7 +120,7 @@ def _disturbed(found: Iterable[Observation]) -> list[Observation]:
         for observation in found
         for point in observation.rests_on
         for row in point.rows
-        if row.get("disturbed") and (why := disturbance(row, row)) and why != GENERATOR_STALL
+        if (why := disturbance_by_others(row))
     ][:1]
 
 
@@ -184,7 +185,7 @@ def outlook(observation: Observation, evidence: Evidence) -> str:
         return said + "the figure is too near its bound for any run to settle"
     took_s = evidence.repeat_s(observation.rests_on)
     time = f", or {time_text(repeats * took_s)}" if took_s else ""
-    return said + f"a verdict would take about {float(f'{repeats:.2g}'):,.0f} repeats{time}"
+    return said + f"a verdict would take about {rounded(repeats):,.0f} repeats{time}"
 
 
 def _sentence(lead: str, observations: Iterable[Observation], evidence: Evidence) -> str:
@@ -217,9 +218,12 @@ def _size_verdict(observations: Iterable[Observation]) -> Verdict | None:
 def _far(observations: Iterable[Observation]) -> list[str]:
     """The parts that are met, and not shown to be of the published size."""
     return [
-        f"{o.label} is {digits(o.far_factor, 2)} times the published"
-        if o.far_factor is not None
-        else f"{o.label} may be over twice or under half the published"
+        "the effect in " * o.far_in_effect
+        + (
+            f"{o.label} is {digits(o.far_factor, 2)} times the published"
+            if o.far_factor is not None
+            else f"{o.label} may be over twice or under half the published"
+        )
         for o in _having("holds", observations)
         if o.size_verdict in ("fails", "inconclusive")
     ]

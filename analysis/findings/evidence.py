@@ -6,6 +6,7 @@ Whatever is not there raises, so that a check is written for the case that all w
 import copy
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from statistics import median
@@ -122,13 +123,27 @@ class Evidence:
     def ratio(self, point: Repeats, base: Repeats, column: str) -> Estimate:
         """Paired by repeat. Of rates that the generator limited, only one side can be told."""
         self.need(column, point, base)
+        point, base = _in_common(point, base)
         ratio = settled(point.ratio(base, column, self.confidence), f"the ratio of {column}")
         return _bounded(ratio, point.limit(column), base.limit(column))
 
     def difference(self, point: Repeats, base: Repeats, column: str) -> Estimate:
         self.need(column, point, base)
+        point, base = _in_common(point, base)
         difference = settled(point.difference(base, column, self.confidence), column)
         return _bounded(difference, point.limit(column), base.limit(column))
+
+
+def _in_common(point: Repeats, base: Repeats) -> tuple[Repeats, Repeats]:
+    """Further repeats go to open parts only, so one side may have some from another hour."""
+    ours, theirs = ({row.get("repeat") for row in side.rows} for side in (point, base))
+    if len(common := ours & theirs) < 2:
+        return point, base
+    first, second = (
+        replace(side, rows=[row for row in side.rows if row.get("repeat") in common])
+        for side in (point, base)
+    )
+    return first, second
 
 
 def _bounded(estimate: Estimate, limit: str | None, base_limit: str | None) -> Estimate:

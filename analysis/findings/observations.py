@@ -12,7 +12,7 @@ from pollbench.analysis.store.records import Verdict
 _SAME_SIZE_FACTOR = 2
 _MOST_REPEATS_FORETOLD = 100_000
 
-# One value, or the ends of a range.
+# One value, or the ends of a range; (0, x) is "at most x".
 Published = float | tuple[float, float] | None
 
 
@@ -30,6 +30,8 @@ class Observation:
     size: str | None = None
     # Ours over the published value, where that is clearly beyond the factor of the same size.
     far_factor: float | None = None
+    # Whether that is of a ratio's distance from 1, the ratio itself being near enough.
+    far_in_effect: bool = False
     # Whether it is within that factor; None without a published value.
     size_verdict: Verdict | None = None
     # Ours over the published value, where there is a single one.
@@ -57,6 +59,14 @@ def interval_text(estimate: Estimate, unit: str = "") -> str:
     return f"{value} ({bounds}, n = {estimate.n})"
 
 
+def _against_size(estimate: Estimate, ends: Sequence[float]) -> tuple[Verdict, float | None]:
+    """With ours over the published where they are far apart. An end of 0 means "at most"."""
+    least, most = ends[0] / _SAME_SIZE_FACTOR or -math.inf, ends[-1] * _SAME_SIZE_FACTOR
+    if estimate.above(most) or estimate.below(least):
+        return "fails", estimate.mean / (ends[-1] if estimate.above(most) else ends[0])
+    return "holds" if estimate.above(least) and estimate.below(most) else "inconclusive", None
+
+
 def _sized(found: Observation, estimate: Estimate, published: Published, unit: str) -> Observation:
     if published is None or estimate.low is None:
         return found
@@ -66,17 +76,36 @@ def _sized(found: Observation, estimate: Estimate, published: Published, unit: s
     if side or found.verdict != "inconclusive":
         amounts = " to ".join(_amount(end, unit) for end in ends)
         found = replace(found, size=f"{side or 'consistent with'} the published {amounts}")
-    if min(ends) <= 0:
+    if ends[0] < 0 or ends[-1] == 0:
         return found
     if len(ends) == 1 and estimate.high is not None:
         mean, low, high = (end / ends[0] for end in (estimate.mean, estimate.low, estimate.high))
         found = replace(found, over_published=Estimate(mean, low, high, estimate.n))
-    least, most = ends[0] / _SAME_SIZE_FACTOR, ends[-1] * _SAME_SIZE_FACTOR
-    if estimate.above(most) or estimate.below(least):
-        nearest = ends[-1] if estimate.above(most) else ends[0]
-        return replace(found, far_factor=estimate.mean / nearest, size_verdict="fails")
-    same = estimate.above(least) and estimate.below(most)
-    return replace(found, size_verdict="holds" if same else "inconclusive")
+    verdict, factor = _against_size(estimate, ends)
+    return replace(found, size_verdict=verdict, far_factor=factor)
+
+
+def _is_ratio(bound: float, unit: str) -> bool:
+    return bound == 1 and unit in ("", "%")
+
+
+def _sized_as_effect(
+    found: Observation, ratio: Estimate, published: Published, sign: int
+) -> Observation:
+    """A saving of 1 % leaves about as much as one of 27 % does, and is not of its size."""
+    if published is None or found.size_verdict in (None, "fails"):
+        return found
+    ends = published if isinstance(published, tuple) else (published,)
+    effects = sorted(sign * (end - 1) for end in ends)
+    if effects[0] <= 0:
+        return found
+    low, high = (
+        end if end is None else sign * (end - 1) for end in (ratio.low, ratio.high)[::sign]
+    )
+    verdict, factor = _against_size(Estimate(sign * (ratio.mean - 1), low, high, ratio.n), effects)
+    if verdict == "holds":
+        return found
+    return replace(found, size_verdict=verdict, far_factor=factor, far_in_effect=True)
 
 
 def _repeats_needed(estimate: Estimate, half_width: float, distance: float) -> int | None:
@@ -130,7 +159,8 @@ def above(
     """Where there is no effect at all, the interval never leaves `bound`. So, as in `versus`,
     it fails if wholly short of `negligible`, and holds only with the figure beyond that."""
     found = _direction(label, estimate, "above", bound, unit, negligible)
-    return _sized(found, estimate, published, unit)
+    found = _sized(found, estimate, published, unit)
+    return _sized_as_effect(found, estimate, published, 1) if _is_ratio(bound, unit) else found
 
 
 def below(
@@ -142,7 +172,8 @@ def below(
     negligible: float | None = None,
 ) -> Observation:
     found = _direction(label, estimate, "below", bound, unit, negligible)
-    return _sized(found, estimate, published, unit)
+    found = _sized(found, estimate, published, unit)
+    return _sized_as_effect(found, estimate, published, -1) if _is_ratio(bound, unit) else found
 
 
 def within(

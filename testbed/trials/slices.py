@@ -37,6 +37,8 @@ _MOST_AT_ONCE = 9
 _WARMUP_SHARE = 0.2
 # A slice must span this many of a policy's waits, and carry this many frames.
 _FEWEST_WAITS, _FEWEST_FRAMES = 20, 20
+# So that a burst more or less is within 1 % of its load.
+_FEWEST_BURSTS = 100
 
 
 def default_slice(points: Sequence[Point]) -> str:
@@ -51,6 +53,12 @@ def _groups(plan: Plan) -> list[list[Point]]:
     for point in plan.points:
         groups.setdefault(tuple(point[key] for key in loads), []).append(point)
     return list(groups.values())
+
+
+def _repeats_within(point: Point, slice_s: float) -> bool:
+    if point["pattern"] == "bursts":
+        return (point.seconds("burst_on") + point.seconds("burst_off")) * _FEWEST_BURSTS <= slice_s
+    return point["pattern"] in ("constant", "poisson")
 
 
 def _obstacle_of(lab: Lab, point: Point, slice_s: float) -> str | None:
@@ -71,7 +79,7 @@ def _obstacle_of(lab: Lab, point: Point, slice_s: float) -> str | None:
         ),
         "a co-runner takes a whole trial": bool(point.parts("corunner")),
         "a probe takes a whole trial": bool(point.parts("probe")),
-        f"pattern={point['pattern']} takes longer": point["pattern"] not in ("constant", "poisson"),
+        f"pattern={point['pattern']} takes longer": not _repeats_within(point, slice_s),
         f"policy={point['policy']} learns over a longer time": live
         and point.has("policy", Trait.LEARNS),
         "the policy's waits are too long": live and wait_s * _FEWEST_WAITS > slice_s,

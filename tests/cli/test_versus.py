@@ -79,6 +79,7 @@ def test_an_arm_that_dies_is_named(quick, cli, faulty_dut, tmp_path):
         (["--threshold", "rx_pps=fast"], "fast"),
         (["--within", "soon"], "soon"),
         (["--set", "slice=10ms", "--set", "pattern=ramp"], "slices do not suit"),
+        (["--set", "slice=1s", "--set", "pattern=bursts", "--set", "burst_on=2ms"], "takes longer"),
     ],
 )
 def test_bad_input_is_refused_before_any_host_is_contacted(cli, tmp_path, words, said):

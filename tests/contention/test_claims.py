@@ -51,3 +51,13 @@ def test_an_effect_that_cannot_be_seen_is_no_success(tmp_path, machine):
     assert claims["predicted-drop"].verdict == claims["drop-pairs"].verdict == "inconclusive"
     assert "noise or cache hides the effect" in claims["predicted-drop"].reason
     assert "noise or cache hides the effect" in " ".join(findings.sections["prediction"])
+
+
+@pytest.mark.parametrize(
+    ("figure", "experiment", "given"),
+    [("drop-ramp-cache", "shared-resources", TWO), ("drop-placements", "placements", {})],
+)
+def test_two_sockets_without_contention_get_no_verdict(tmp_path, figure, experiment, given):
+    result = study(tmp_path, Machine(cache_weight=0, memory_weight=0), experiment, **given)
+    (claim,) = (claim for claim in result.findings.claims if claim.figure == figure)
+    assert claim.verdict == "not-measurable" and "would not be fair" in claim.reason

@@ -82,6 +82,7 @@ def _forwarding(point):
     if point["corunner"]:
         busy = point["policy"] == "busy"
         values |= {"corunner_slowdown": 2.9 if busy else 1.1, "loss_ratio": 0.5 * busy}
+        values["loss_ratio"] += 0.46 * (not busy and point["cores"] == 1)
         values["corunner_cpu_cores"] = 0.5
     return values
 

@@ -97,6 +97,7 @@ def test_all_eleven_hold_on_the_published_numbers_and_each_has_its_figure(publis
         ("against-xdp", {"dut": "xdp", "rate": "0"}, {"cpu_cores": 0.1}, "when idle"),
         ("shared-cores", {"corunner_cores": 3}, {"corunner_slowdown": 4}, "slowdown"),
         ("shared-cores", BUSY, {"loss_ratio": 0}, "busy polling's loss"),
+        ("shared-cores", {**METRONOME, "cores": 1}, {"loss_ratio": 0.6}, "on one shared CPU"),
         ("shared-cores", {"corunner_cores": 2}, {"loss_ratio": 0.01}, "2 of 3"),
         ("flow-monitor", METRONOME, {"cpu_cores": 1.2}, "monitor's CPU"),
         ("flow-monitor", METRONOME, {"loss_ratio": 0.01}, "its loss"),
@@ -171,6 +172,8 @@ def test_threads_that_share_cpus_are_quoted_and_not_judged(published):
     assert (vacations.verdict, races.verdict) == ("not-measurable", "holds")
     assert "the DUT has 3" in vacations.reason and "gap with 5 threads" in vacations.reason
     assert "in part only: 6 threads" in races.reason
+    small.manifest = replace(published.manifest, lab=[{"dut": {"cores": [1]}}])
+    assert "not be fair: 3 threads need a CPU each" in judged("ring-loss", small).reason
 
 
 def test_a_corunner_that_did_not_finish_gives_only_a_bound(published):

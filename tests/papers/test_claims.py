@@ -149,6 +149,20 @@ def test_settings_that_behave_alike_get_no_verdict(number, where, column, factor
     assert claim.verdict == "not-measurable" and why in claim.reason
 
 
+def test_the_rx_burst_is_not_judged_on_even_traffic(tmp_path):
+    where = {"experiment": "batch-latency", "rx_burst": 4}
+    result = made_up(tmp_path, TxBatching, where, "latency_mean_us", 0.5)
+    claim = judge(TxBatching.papers[0].claims[0], Evidence(result))
+    assert claim.verdict == "holds" and "Related: latency, Rx 64 over 4, under even" in claim.reason
+
+
+@pytest.mark.parametrize(("factor", "standing"), [(0.6, "holds"), (2, "direction only")])
+def test_less_than_a_published_bound_is_as_published(factor, standing, tmp_path):
+    result = made_up(tmp_path, KernelPolling, kernel("ee-kbp"), "latency_max_us", factor)
+    claim = judge(KernelPolling.papers[0].claims[2], Evidence(result))
+    assert f"{standing}: worst of ee-kbp over kbp" in claim.parts
+
+
 def test_kernel_paths_are_not_judged_on_veth(tmp_path):
     result = made_up(tmp_path, KernelPolling)
     for trial in result.records:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from pollbench.analysis.compare.claims import changed_verdicts
 from pollbench.analysis.findings.claims import PaperClaim, Precondition, above, below, judge, within
 from pollbench.analysis.findings.evidence import LOOKS, Evidence, LackingError, NoDataError
 from pollbench.analysis.statistics.stats import Estimate, t_factor
@@ -62,7 +63,7 @@ def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
     def slower(low):
         return lambda _: above("delay", Estimate(low + 5, low, low + 10, 5), 1, published=2)
 
-    alike = above("delay", Estimate(3, 2.5, 3.5, 5), 1, published=2)
+    alike = above("delay", Estimate(2.5, 2.2, 2.8, 5), 1, published=2)
     assert judged(MET, lambda _: alike).standing == "holds"
     assert judged(MET, slower(3)).standing == "direction only"
     assert judged(MET, lacks).standing == "holds in part"
@@ -75,6 +76,53 @@ def test_a_claim_holds_outright_only_if_whole_and_of_the_published_size():
         "holds: gain, claimed above 0",
         "direction only: delay, claimed above 1",
         "not-measurable: no RAPL",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("side", "ratio", "published", "said"),
+    [
+        (below, 0.75, 0.73, "Every measured condition is met"),
+        (below, 0.99, 0.73, "the effect in it is 0.037 times the published"),
+        (below, 0.55, 0.9644, "the effect in it is 13 times the published"),
+        (above, 1.02, (1.4, 3.1), "the effect in it is 0.05 times the published"),
+        (above, 1.2, (1.4, 3.1), "the effect in it may be over twice or under half"),
+        (above, 2, (1.4, 3.1), "Every measured condition is met"),
+    ],
+)
+def test_a_ratio_is_of_the_published_size_only_if_its_effect_is(side, ratio, published, said):
+    found = side("it", Estimate(ratio, ratio - 0.005, ratio + 0.005, 5), 1, "%", published)
+    claim = judged(lambda _: found)
+    assert said in claim.reason and (claim.standing == "holds") == said.startswith("Every")
+
+
+def test_further_repeats_of_one_side_do_not_move_a_comparison(tmp_path):
+    points = grid(experiment=["a"], rate=["1Mpps"])
+    result = write_run(tmp_path, points, lambda *_: Readings({"cpu_cores": 0.5}), repeats=9)
+    result.records = [
+        replace(t, values={"cpu_cores": 1}) if t.repeat >= 3 else t
+        for t in result.records
+        if t.repeat < 3 or t.point["policy"] == "busy"
+    ]
+    evidence = Evidence(result)
+    ours, busy = (evidence.point("a", policy=name) for name in ("metronome", "busy"))
+    assert evidence.ratio(ours, busy, "cpu_cores").mean == 1
+    assert evidence.difference(ours, busy, "cpu_cores").mean == 0
+
+
+def test_two_runs_agree_only_on_what_they_judged():
+    def run(*checks):
+        return [replace(judged(check), claim=str(n)) for n, check in enumerate(checks)]
+
+    def far(_):
+        return above("gain", Estimate(90, 80, 99, 5), 0, published=2)
+
+    lines, overturned = changed_verdicts(run(MET, MET, lacks, OPEN), run(far, OPEN, lacks, OPEN))
+    assert not overturned
+    assert lines == [
+        "  holds, now direction only: 0",
+        "  holds, now inconclusive: 1",
+        "1 of 2 verdicts agree in direction. Without a verdict in either run: 2.",
     ]
 
 

@@ -103,13 +103,18 @@ def _mon_ramps(trials: Sequence[Trial], resource: str) -> list[Trial]:
     return ramps
 
 
+def _top_drops(trials: Sequence[Trial], resource: str) -> dict[int, float]:
+    """MON's drop at the top of the ramp, by repeat."""
+    ramps = _mon_ramps(trials, resource)
+    return {t.repeat: list(observed.ramp_steps(t, observed.READS))[-1][1] for t in ramps}
+
+
 def _why_no_contention(evidence: Evidence) -> None:
     """A control. Without it, an order or a shape of mere side effects would pass for the cache's.
 
     It raises, since a lab that fails it today may pass it when its cache is left to it.
     """
-    ramps = _mon_ramps(_trials(evidence, "prediction", "ramp"), "both")
-    tops = (list(observed.ramp_steps(trial, observed.READS))[-1][1] for trial in ramps)
+    tops = _top_drops(_trials(evidence, "prediction", "ramp"), "both").values()
     top = settled(mean_interval(tops, evidence.confidence), "MON's drop")
     control = above("", points(top), _BOUND_POINTS, "points")
     if control.verdict == "holds":
@@ -139,17 +144,24 @@ CONTENDED = Precondition(
 
 def cache_over_memory(evidence: Evidence) -> Observation:
     trials = _trials(evidence, "shared-resources", "ramp")
-    cache, memory = (
-        {
-            t.repeat: list(observed.ramp_steps(t, observed.READS))[-1][1]
-            for t in _mon_ramps(trials, r)
-        }
-        for r in ("cache", "memory")
-    )
+    cache, memory = (_top_drops(trials, resource) for resource in ("cache", "memory"))
     pairs = ((cache[r], memory[r]) for r in cache if r in memory)
     lead = paired_difference(pairs, evidence.confidence)
     label = "MON's drop through the cache over that through memory"
     return above(label, points(settled(lead, label)), 0, "points", published=32 - 6)
+
+
+def _why_neither_is_contended(evidence: Evidence) -> str | None:
+    trials = _trials(evidence, "shared-resources", "ramp")
+    top = max(fmean(_top_drops(trials, resource).values()) for resource in ("cache", "memory"))
+    why = f"through either, MON drops by at most {digits(100 * top, 2)} points"
+    return why if top <= ERROR_BOUND else None
+
+
+EITHER_CONTENDED = Precondition(
+    f"through one of the two, the competitors cost MON over {_BOUND_POINTS:g} points",
+    _why_neither_is_contended,
+)
 
 
 def flattens(evidence: Evidence) -> Observation:
@@ -235,6 +247,21 @@ def _why_nothing_to_throttle(evidence: Evidence) -> str | None:
 
 
 TURNS_HARSHER = Precondition("free, the flow exceeds its profiled rate", _why_nothing_to_throttle)
+
+
+def _why_placed_flows_are_alone(evidence: Evidence) -> str | None:
+    """Where flows do not slow each other, any two placements are alike."""
+    drops = [
+        evidence.mean(point, "mean_drop_share").mean for point in evidence.points("placements")
+    ]
+    why = f"the flows drop by only {digits(100 * fmean(drops), 2)} points over all placements"
+    return why if 100 * fmean(drops) <= _PLACEMENT_POINTS else None
+
+
+PLACED_FLOWS_CONTEND = Precondition(
+    f"over all placements, the flows drop by more than {_PLACEMENT_POINTS} points",
+    _why_placed_flows_are_alone,
+)
 
 
 def placement_matters_little(evidence: Evidence) -> Observation:

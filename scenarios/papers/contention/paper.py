@@ -23,6 +23,7 @@ CLAIMS = (
         rule="At the top of the synthetic ramp, MON drops more where only the cache is shared "
         "than where only the memory controller is.",
         checks=(checks.cache_over_memory,),
+        preconditions=(checks.EITHER_CONTENDED,),
         needs=_TWO_SOCKETS,
         figure="drop-ramp-cache",
     ),
@@ -62,6 +63,7 @@ CLAIMS = (
         published="at most 2 points of mean drop, for six MON and six FW flows",
         rule="The mean drops of any two placements of MON and FW flows are within 2 points.",
         checks=(checks.placement_matters_little,),
+        preconditions=(checks.PLACED_FLOWS_CONTEND,),
         needs=_TWO_SOCKETS,
         figure="drop-placements",
     ),

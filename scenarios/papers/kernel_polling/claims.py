@@ -92,7 +92,7 @@ def _worst_of_napi(evidence: Evidence) -> Observation:
 
 def _adds_little(configuration: str, base: str, us: float, evidence: Evidence) -> Observation:
     more = _worst_more(evidence, configuration, base)
-    return below(f"worst of {configuration} over {base}", more, 1000, "µs", us)
+    return below(f"worst of {configuration} over {base}", more, 1000, "µs", (0, us))
 
 
 def _napi_in_milliseconds(evidence: Evidence) -> Observation:

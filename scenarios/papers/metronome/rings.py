@@ -46,6 +46,8 @@ class Rings(Forwarding, Sliced):
         factor = _ring_factor(self.full_rate_pps)
         scaled = {
             "ring_size": [round(size * factor) for size in _LOSS],
+            # On one CPU, a backup's timer would also end the primary's slack early.
+            "threads": self.saturating_threads(lab),
             "rate": f"{factor * LINE_RATE_PPS / 1e6:g}Mpps",
             # Stalls of the host make most of the noise, and a start costs more than it tells.
             "duration": self.scale.pick("10s", "750ms"),
@@ -147,6 +149,7 @@ CLAIMS = (
                 f"the smallest ring fills in the paper's {_RING_LASTS_US:.0f} µs",
                 _why_another_stretch,
             ),
+            judging.a_cpu_each(Rings.name),
             within_capacity(Rings.name),
         ),
         context=(_plain_sleep_adds_latency,),

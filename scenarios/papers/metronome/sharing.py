@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above
-from pollbench.analysis.findings.evidence import Evidence, NoDataError, settled
+from pollbench.analysis.findings.evidence import Evidence, NoDataError
 from pollbench.analysis.findings.summary import summary_row
 from pollbench.analysis.statistics.points import Repeats as Measured
 from pollbench.analysis.statistics.points import trial_points
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 
 # A co-runner's time over its time alone, or the bound on that where it did not finish.
 _TIMES = "corunner_time_over_alone"
-_BUSY_LOSS = 1 - 7.34e6 / LINE_RATE_PPS
+_BUSY_LOSS, _ONE_CPU_LOSS = (1 - pps / LINE_RATE_PPS for pps in (7.34e6, 8e6))
 _BUSY_TIMES, _METRONOME_TIMES = 3, 1.1
 # At equal weights it gets a half.
 _LEAST_CORUNNER_CORES = 0.25
 # The paper's (policy, DUT cores, shared cores): the forwarder's loss and the co-runner's time.
 _PUBLISHED: dict[tuple[Value, ...], tuple[float, float | None]] = {
     ("busy", 1, 1): (_BUSY_LOSS, _BUSY_TIMES),
-    ("metronome", 1, 1): (1 - 8e6 / LINE_RATE_PPS, None),
+    ("metronome", 1, 1): (_ONE_CPU_LOSS, None),
     ("metronome", 3, 1): (0, None),
     ("metronome", 3, 2): (0, None),
     ("metronome", 3, 3): (0, _METRONOME_TIMES),
@@ -123,7 +123,7 @@ def _slower_beside_polling(evidence: Evidence) -> Observation:
     busy = evidence.point(name, policy="busy")
     ours = evidence.point(name, policy="metronome", cores=shared, corunner_cores=shared)
     evidence.need(SLOWDOWN, *(point for point in (busy, ours) if not point.samples(AT_LEAST)))
-    more = settled(_timed(busy).difference(_timed(ours), _TIMES), SLOWDOWN)
+    more = evidence.difference(_timed(busy), _timed(ours), _TIMES)
     cut_short = [bool(point.samples(AT_LEAST)) for point in (busy, ours)]
     if all(cut_short):
         raise NoDataError("the co-runner did not always finish beside either forwarder")
@@ -156,6 +156,14 @@ def _polling_loses(evidence: Evidence) -> Observation:
     return above("busy polling's loss", loss, judging.NO_LOSS, "%", _BUSY_LOSS)
 
 
+def _loses_less_on_one_cpu(evidence: Evidence) -> Observation:
+    busy = evidence.point(SharedCores.name, policy="busy")
+    ours = evidence.point(SharedCores.name, policy="metronome", cores=1)
+    more = evidence.difference(busy, ours, "loss_ratio")
+    label = "on one shared CPU, busy polling's loss beyond Metronome's"
+    return above(label, more, 0, "%", _BUSY_LOSS - _ONE_CPU_LOSS)
+
+
 def _three_threads_lose_nothing(evidence: Evidence) -> Iterator[Observation]:
     evidence.points(SharedCores.name, cores=3)
     for shared in judging.values(evidence, SharedCores.name, "corunner_cores"):
@@ -183,11 +191,17 @@ CLAIMS = (
     PaperClaim(
         says="Metronome shares its cores with a CPU-bound program; busy polling hurts both",
         published="busy polling falls to 7.34 Mpps and nearly triples ferret's time; Metronome on "
-        "three cores keeps 14.88 Mpps and adds 10 %",
+        "three cores keeps 14.88 Mpps and adds 10 %, and on one about 8 Mpps",
         rule="At equal weights, the co-runner is slowed more beside busy polling than on "
-        "all three of Metronome's CPUs. Busy polling loses over 0.1 %. Metronome on three CPUs "
-        "loses under 0.1 %, with one, two or three of them shared.",
-        checks=(_polling_loses, _slower_than_beside_three_threads, _three_threads_lose_nothing),
+        "all three of Metronome's CPUs. Busy polling loses over 0.1 %, and more than Metronome on "
+        "one CPU. Metronome on three CPUs loses under 0.1 %, with one, two or three of them "
+        "shared.",
+        checks=(
+            _loses_less_on_one_cpu,
+            _polling_loses,
+            _slower_than_beside_three_threads,
+            _three_threads_lose_nothing,
+        ),
         context=(_slower_on_fewer_cpus,),
         preconditions=(
             Precondition("the co-runner gets at least a quarter of a core", _why_starved),

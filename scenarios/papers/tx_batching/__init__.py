@@ -79,6 +79,33 @@ class BatchLatency(Sliced):
         return batching.grid_findings(result, batching.LATENCY, "Mean latency")
 
 
+class BatchTrains(Sliced):
+    """Mean latency against the Rx burst, when frames come in trains that fill the polls.
+
+    Under even traffic a poll finds over four frames only once a burst of four is overloaded.
+    """
+
+    name = claims.TRAINS
+    # Trains of 256 at 95 % of 10 Gbit/s. At 512 bytes, that link is slower than the forwarder.
+    defaults = {
+        **_TRAFFIC,
+        **FIXED,
+        "size": 128,
+        "ports": 1,
+        "rate": "1.6Mpps",
+        "pattern": "bursts",
+        "burst_on": "32us",
+        "burst_off": "128us",
+    }
+
+    def settings(self, lab: Lab, scale: Scale) -> Keys:
+        quick = {"duration": "250ms", "warmup": "50ms", "repeats": 5, "rx_burst": [4, 64]}
+        return scale.pick({**_PAPER_TIMES, "rx_burst": [4, 8, 16, 32, 64]}, quick)
+
+    def conclude(self, result: "Result") -> Findings:
+        return batching.train_findings(result)
+
+
 class BatchLoad(Experiment):
     """Mean latency and the useful share of cycles against the load, for each Tx batch."""
 
@@ -173,7 +200,7 @@ PAPER = Paper(
     "Adaptive Tx batching",
     'Tang, Zeng and Song, "Forwarding Latency Optimization of the Software Data Plane Based on '
     'Spin-Polling", 2022.',
-    (BatchThroughput, BatchLatency, BatchLoad, BatchWindow, AdaptiveBatching),
+    (BatchThroughput, BatchLatency, BatchTrains, BatchLoad, BatchWindow, AdaptiveBatching),
     claims.CLAIMS,
 )
 

@@ -5,15 +5,16 @@ from functools import partial
 
 from pollbench.analysis.findings.claims import Observation, PaperClaim, Precondition, above, below
 from pollbench.analysis.findings.evidence import Evidence, LackingError, NoDataError, only
-from pollbench.analysis.statistics.points import Repeats, select
+from pollbench.analysis.statistics.points import select
 from pollbench.analysis.statistics.stats import Estimate
 from pollbench.analysis.views import Row
 from pollbench.scenarios.papers.fairness import within_capacity
 from pollbench.scenarios.papers.tx_batching import model as batching
 
 THROUGHPUT, LATENCY, WINDOW = "batch-throughput", "batch-latency", "batch-window"
-ADAPTIVE = "adaptive-batching"
+TRAINS, ADAPTIVE = "batch-trains", "adaptive-batching"
 FIXED: Row = {"tx_batch": 64, "rx_burst": 64}
+_SMALL = 4
 WINDOWS = ("1ms", "10ms", "100ms", "1s", "10s")
 DECISIONS = "batcher_decisions"
 # The least changes that `versus` heeds.
@@ -30,17 +31,26 @@ def _latency(evidence: Evidence) -> str:
 def _throughput_rises(evidence: Evidence) -> Iterator[Observation]:
     large = evidence.point(THROUGHPUT, **FIXED)
     for key, name in (("rx_burst", "Rx"), ("tx_batch", "Tx")):
-        small = evidence.point(THROUGHPUT, **FIXED | {key: 4})
+        small = evidence.point(THROUGHPUT, **FIXED | {key: _SMALL})
         ratio = evidence.ratio(large, small, "rx_pps")
         yield above(f"throughput, {name} 64 over 4", ratio, 1, negligible=1 + _THROUGHPUT_SHARE)
 
 
+def _latency_ratio(evidence: Evidence, experiment: str, key: str) -> Estimate:
+    large, small = (evidence.point(experiment, **FIXED | {key: size}) for size in (64, _SMALL))
+    return evidence.ratio(large, small, _latency(evidence))
+
+
 def _latency_follows(evidence: Evidence) -> Iterator[Observation]:
-    large = evidence.point(LATENCY, **FIXED)
-    for key, name, side, sign in (("tx_batch", "Tx", above, 1), ("rx_burst", "Rx", below, -1)):
-        small = evidence.point(LATENCY, **FIXED | {key: 4})
-        ratio = evidence.ratio(large, small, _latency(evidence))
-        yield side(f"latency, {name} 64 over 4", ratio, 1, negligible=1 + sign * _LATENCY_SHARE)
+    ratio = _latency_ratio(evidence, LATENCY, "tx_batch")
+    yield above("latency, Tx 64 over 4", ratio, 1, negligible=1 + _LATENCY_SHARE)
+    ratio = _latency_ratio(evidence, TRAINS, "rx_burst")
+    yield below("latency, Rx 64 over 4, in our own trains", ratio, 1, negligible=1 - _LATENCY_SHARE)
+
+
+def _rx_under_even_traffic(evidence: Evidence) -> Observation:
+    ratio = _latency_ratio(evidence, LATENCY, "rx_burst")
+    return below("latency, Rx 64 over 4, under even traffic that seldom fills a poll", ratio, 1)
 
 
 def _windows_are_free(evidence: Evidence) -> Iterator[Observation]:
@@ -78,21 +88,14 @@ def _rx_alone_gains_nothing(evidence: Evidence) -> Observation:
     return above("latency left by adapting Rx alone (our own design)", ratio, 0.9, "%", 1)
 
 
-def _packets_per_poll(evidence: Evidence, point: Repeats) -> float:
-    """Over the polls that found any."""
+def _why_bursts_are_alike(evidence: Evidence) -> str | None:
+    point = evidence.point(TRAINS, **FIXED)
     columns = ("dut_rx_packets", "dut_polls", "dut_empty_polls")
     evidence.need(columns[1], point)
     packets, polls, empty = (sum(point.samples(column)) for column in columns)
-    return packets / max(polls - empty, 1)
-
-
-def _why_bursts_are_alike(evidence: Evidence) -> str | None:
-    large, small = (
-        _packets_per_poll(evidence, evidence.point(LATENCY, **FIXED | {"rx_burst": size}))
-        for size in (64, 4)
-    )
-    why = f"a poll takes {large:.2f} packets with a burst of 64, and {small:.2f} with one of 4"
-    return why if large < (1 + _LATENCY_SHARE) * small else None
+    per_poll = packets / max(polls - empty, 1)
+    why = f"a poll that finds any takes {per_poll:.2f} packets with a burst of 64"
+    return why if per_poll <= _SMALL else None
 
 
 def _why_a_window_is_idle(evidence: Evidence) -> str | None:
@@ -108,12 +111,14 @@ CLAIMS = (
         "falls with the Rx batch",
         published="for sizes 4 to 64, with the other size at 64 (Figs. 4, 5)",
         rule="From size 4 to 64, top throughput rises for Rx and for Tx, and mean latency "
-        "under load rises for Tx and falls for Rx. Under 2 % of throughput or 10 % of "
-        f"latency is no effect. {_TRIMMED}",
+        "under load rises for Tx and falls for Rx. The paper gives no load, so for Rx it is "
+        "trains of frames, of our own choice. Under 2 % of throughput or 10 % of latency is no "
+        f"effect. {_TRIMMED}",
+        context=(_rx_under_even_traffic,),
         checks=(_throughput_rises, _latency_follows),
         preconditions=(
-            Precondition("under that load a burst of 4 limits the polls", _why_bursts_are_alike),
-            within_capacity(LATENCY),
+            Precondition("in the trains a poll finds over 4 frames", _why_bursts_are_alike),
+            within_capacity(LATENCY, TRAINS),
         ),
         figure="rx_pps-tx_batch",
     ),

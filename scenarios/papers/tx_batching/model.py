@@ -179,6 +179,18 @@ def grid_findings(result: Result, column: str, what: str) -> Findings:
     return replace(sweep_findings(result), summary=[], views=[table, *plots])
 
 
+def train_findings(result: Result) -> Findings:
+    plot = Plot(
+        name="batch-trains",
+        title="Mean latency against the Rx burst, in trains of frames",
+        note="The trains are our own choice: the paper does not give the load of its Figure 4.",
+        x="rx_burst",
+        y=[LATENCY],
+        style="bars",
+    )
+    return replace(sweep_findings(result), summary=[], views=[plot])
+
+
 def load_findings(result: Result) -> Findings:
     points = [point for point in trial_points(result) if point.rows]
     rate = nearest_rate(points, 10, -1).parameters["rate"]
