@@ -67,7 +67,10 @@ def _against_size(estimate: Estimate, ends: Sequence[float]) -> tuple[Verdict, f
     return "holds" if estimate.above(least) and estimate.below(most) else "inconclusive", None
 
 
-def _sized(found: Observation, estimate: Estimate, published: Published, unit: str) -> Observation:
+def _sized(
+    found: Observation, estimate: Estimate, published: Published, unit: str, effect_sign: int = 0
+) -> Observation:
+    """`effect_sign` is the side of 1 on which a ratio is claimed to be; 0 for any other figure."""
     if published is None or estimate.low is None:
         return found
     ends = published if isinstance(published, tuple) else (published,)
@@ -82,20 +85,16 @@ def _sized(found: Observation, estimate: Estimate, published: Published, unit: s
         mean, low, high = (end / ends[0] for end in (estimate.mean, estimate.low, estimate.high))
         found = replace(found, over_published=Estimate(mean, low, high, estimate.n))
     verdict, factor = _against_size(estimate, ends)
-    return replace(found, size_verdict=verdict, far_factor=factor)
-
-
-def _is_ratio(bound: float, unit: str) -> bool:
-    return bound == 1 and unit in ("", "%")
+    found = replace(found, size_verdict=verdict, far_factor=factor)
+    if effect_sign and verdict != "fails":
+        return _sized_as_effect(found, estimate, ends, effect_sign)
+    return found
 
 
 def _sized_as_effect(
-    found: Observation, ratio: Estimate, published: Published, sign: int
+    found: Observation, ratio: Estimate, ends: Sequence[float], sign: int
 ) -> Observation:
     """A saving of 1 % leaves about as much as one of 27 % does, and is not of its size."""
-    if published is None or found.size_verdict in (None, "fails"):
-        return found
-    ends = published if isinstance(published, tuple) else (published,)
     effects = sorted(sign * (end - 1) for end in ends)
     if effects[0] <= 0:
         return found
@@ -148,6 +147,10 @@ def _direction(
     return _open(replace(found, verdict="inconclusive"), estimate, distance, unit)
 
 
+def _is_ratio(bound: float, unit: str) -> bool:
+    return bound == 1 and unit in ("", "%")
+
+
 def above(
     label: str,
     estimate: Estimate,
@@ -159,8 +162,7 @@ def above(
     """Where there is no effect at all, the interval never leaves `bound`. So, as in `versus`,
     it fails if wholly short of `negligible`, and holds only with the figure beyond that."""
     found = _direction(label, estimate, "above", bound, unit, negligible)
-    found = _sized(found, estimate, published, unit)
-    return _sized_as_effect(found, estimate, published, 1) if _is_ratio(bound, unit) else found
+    return _sized(found, estimate, published, unit, 1 if _is_ratio(bound, unit) else 0)
 
 
 def below(
@@ -172,8 +174,7 @@ def below(
     negligible: float | None = None,
 ) -> Observation:
     found = _direction(label, estimate, "below", bound, unit, negligible)
-    found = _sized(found, estimate, published, unit)
-    return _sized_as_effect(found, estimate, published, -1) if _is_ratio(bound, unit) else found
+    return _sized(found, estimate, published, unit, -1 if _is_ratio(bound, unit) else 0)
 
 
 def within(
